@@ -1,0 +1,130 @@
+"""Checks on one block of stored rows. They run block by block, so a bad input fails early."""
+
+from collections.abc import Sequence
+from typing import NoReturn
+
+import numpy as np
+
+from ctxmix_qubo.arrays import Bools, Floats
+from ctxmix_qubo.errors import InputError
+from ctxmix_qubo.problem.form import Form, Rows
+from ctxmix_qubo.problem.scales import SCALES, Scale
+
+# Beyond this, the squares that make up the Hessian overflow single precision.
+_LARGEST_LOGARITHM = 1e15
+
+
+class BadValue(InputError):
+    """A fault at a known place, so that a file reader can name its own row and column."""
+
+    def __init__(self, message: str, fault: str, index: tuple[int, ...]) -> None:
+        super().__init__(message, fault, index)
+        self.fault = fault
+        self.index = index  # (event,), (event, model) or (event, model, symbol)
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def sum_tolerance(symbols: int) -> float:
+    """How far rounding each probability to two decimals may move their sum; at most 3%."""
+    return min(0.005 * symbols, 0.03) + 1e-6
+
+
+class RowChecker:
+    def __init__(self, form: Form, names: Sequence[str], rows: Rows, first_event: int) -> None:
+        self._form, self._names, self._rows, self._first_event = form, names, rows, first_event
+
+    def check(self) -> int:
+        """Raise at the first fault, or else count the probabilities that are exactly zero."""
+        self._check_outcomes()
+        self._check_sample_weight()
+        zeros = self._check_values()
+        if self._rows.values.ndim == 3:
+            self._check_sums()
+        return zeros
+
+    def fail(self, where: Bools, fault: str, shown: Floats | None = None) -> NoReturn:
+        """Raise for the first true entry of `where`; `shown` fills the gap in `fault`."""
+        local = tuple(int(i) for i in np.argwhere(where)[0])
+        index = (local[0] + self._first_event, *local[1:])
+        if shown is not None:
+            fault = fault.format(f"{float(shown[local]):.6g}")
+        place = [] if self._form.kind == "distributions" else [f"event {index[0]}"]
+        place += [f"model {self._names[model]!r}" for model in index[1:2]]
+        place += [f"symbol {symbol}" for symbol in index[2:]]
+        raise BadValue(f"{', '.join(place)}: {fault}".removeprefix(": "), fault, index)
+
+    def _check_outcomes(self) -> None:
+        values, outcomes, _ = self._rows
+        if outcomes is None or self._form.kind == "distributions":
+            return
+        symbols = values.shape[2] if values.ndim == 3 else 2
+        known = (outcomes >= 0) & (outcomes < symbols)
+        if outcomes.dtype.kind == "f":
+            known &= outcomes == np.floor(outcomes)
+        if not known.all():
+            fault = f"the outcome {{}} is not a symbol number from 0 to {symbols - 1}"
+            self.fail(~known, fault, outcomes)
+
+    def _check_sample_weight(self) -> None:
+        weight = self._rows.sample_weight
+        if weight is not None and not (usable := (weight >= 0) & (weight < np.inf)).all():
+            self.fail(~usable, "the sample weight {} is negative or not finite", weight)
+
+    def _check_values(self) -> int:
+        values, scale, binary = self._rows.values, self._form.units, self._form.kind == "binary"
+        low, high = float(values.min()), float(values.max())
+        if np.isnan(low):
+            self.fail(np.isnan(values), "the value is NaN")
+        if low < scale.lowest:
+            fault = "is negative" if low < 0 else "is below 1, the least that decimal odds can be"
+            self.fail(values < scale.lowest, f"the value {{}} {fault}{self._hint()}", values)
+        if binary and high > scale.highest:
+            fault = f"the value {{}} is above {scale.highest:g}{self._hint()}"
+            self.fail(values > scale.highest, fault, values)
+        if high == np.inf and not binary and scale.name != "odds":
+            self.fail(values == np.inf, "the value is infinite")
+        if scale.logarithmic and max(-low, high) > _LARGEST_LOGARITHM:
+            huge = np.isfinite(values) & (np.abs(values) > np.float64(_LARGEST_LOGARITHM))
+            if huge.any():
+                self.fail(huge, "the logarithm {} is too large; write a zero as -inf", values)
+        impossible = {np.inf if scale.name == "odds" else scale.lowest}
+        impossible |= {scale.highest} if binary else set()
+        return sum(int((values == mark).sum()) for mark in impossible & {low, high})
+
+    def _check_sums(self) -> None:
+        values, scale = self._rows.values, self._form.units
+        sums = _sums(values, scale)
+        if not scale.sums_to_one:
+            if not (possible := sums > 0).all():
+                self.fail(~possible, "every symbol has probability 0")
+        elif (wrong := np.abs(sums - 1) > sum_tolerance(values.shape[2])).any():
+            self.fail(wrong, f"the probabilities sum to {{}}, not 1{self._hint()}", sums)
+
+    def _hint(self) -> str:
+        likely = _likely_scale(self._rows.values, self._form.kind == "likelihoods")
+        if likely in (None, self._form.scale):
+            return ""
+        return f"; if the scale is {likely!r}, say so (scale= or --scale)"
+
+
+def _sums(values: Floats, scale: Scale) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.einsum("tnx->tn", scale.masses(values))
+
+
+def _likely_scale(values: Floats, likelihoods: bool) -> str | None:
+    """A guess for messages alone: the scale that is used is always the one declared."""
+    low, high = values.min(), values.max()
+    if values.ndim == 3:
+        for scale in SCALES.values():
+            if scale.sums_to_one and np.median(np.abs(_sums(values, scale) - 1)) < 0.03:
+                return scale.name
+    if low < 0:
+        return "log" if likelihoods or (high <= 0 and values.ndim == 2) else "logit"
+    if values.ndim == 2:
+        return "probability" if high <= 1 else "percent" if high <= 100 else None
+    if low >= 1 and np.abs(_sums(values, SCALES["odds"]) - 1.1).max() < 0.2:
+        return "odds"
+    return "counts"

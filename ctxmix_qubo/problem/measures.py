@@ -1,0 +1,85 @@
+"""Measures of a mixture beyond its loss: standard errors, and the paper's code lengths."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxmix_qubo.arrays import Floats
+from ctxmix_qubo.errors import InputError
+from ctxmix_qubo.problem.core import Problem
+from ctxmix_qubo.problem.events import Sums
+from ctxmix_qubo.problem.form import Rows
+from ctxmix_qubo.problem.scales import log_sum_exp
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over events. It is None where infinite losses leave it undefined."""
+
+    mean: float | None
+    standard_error: float | None
+
+
+@dataclass(frozen=True)
+class Information:
+    """The paper's quantities in nats, averaged over events. Arrays follow the problem's names."""
+
+    tau: Floats  # (5): the mixture's mean code length under each model's code
+    delta_tau: Floats  # (6), (7): its excess over the mixture's own code
+    divergence: float  # (8): from the target. An outcome has no entropy, so there it is the loss
+
+
+def estimates(problem: Problem, candidates: Floats) -> list[Estimate]:
+    """Each candidate's loss, then each later one's excess over the first, paired by event.
+
+    Where the problem has groups, they are the independent units of the standard errors.
+    """
+    if problem.form.kind == "distributions":
+        raise InputError("a standard error needs events, and this problem is one distribution")
+    losses, mass = problem.objective.event_losses(candidates)
+    groups, weight = problem.origin.groups, problem.rows.sample_weight
+    units = np.arange(len(mass))
+    if groups is not None:
+        counted = groups if weight is None else groups[np.asarray(weight) > 0]
+        units = np.unique(counted, return_inverse=True)[1]
+    count, shares = int(units.max()) + 1, mass / mass.sum()
+
+    def estimate(values: Floats) -> Estimate:
+        mean = float(values @ shares)
+        if not np.isfinite(mean) or count < 2:
+            return Estimate(None if np.isnan(mean) else mean, None)
+        residuals = np.bincount(units, shares * (values - mean))
+        return Estimate(mean, float(np.sqrt(residuals @ residuals * count / (count - 1))))
+
+    with np.errstate(invalid="ignore"):
+        return [estimate(values) for values in (*losses, *(losses[1:] - losses[0]))]
+
+
+def information(problem: Problem, weights: Floats) -> Information:
+    form = problem.form
+    if form.kind == "likelihoods":
+        raise InputError("τ needs each model's whole distribution, not only its likelihoods")
+
+    def summed(rows: Rows, _: int) -> Sums:
+        mass = np.ones(len(rows.values)) if rows.sample_weight is None else rows.sample_weight
+        mixture = form.mix(rows.values, weights)
+        if form.kind == "binary":
+            mixture = np.stack([1 - mixture, mixture], axis=-1)
+            logits = form.logits(rows.values)
+            logs = -np.logaddexp(0, np.stack([logits, -logits], axis=-1))
+        else:
+            logs = form.log_masses(rows.values)
+            logs = logs - log_sum_exp(logs, -1)
+        mixture = mixture * mass[:, None]
+        possible = mixture[:, None] > 0
+        tau = -(np.where(possible, logs, 0) * mixture[:, None]).sum(axis=(0, 2))
+        return tau, _entropy(mixture) - _entropy(mass.astype(float)), mass.sum()
+
+    tau, entropy, mass = problem.objective.events.sum_rows(summed)
+    target_entropy = _entropy(problem.rows.outcomes) if form.kind == "distributions" else 0.0
+    return Information(tau / mass, (tau - entropy) / mass, problem.loss(weights) - target_entropy)
+
+
+def _entropy(masses: Floats) -> float:
+    positive = masses[masses > 0]
+    return float(-positive @ np.log(positive))

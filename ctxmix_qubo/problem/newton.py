@@ -1,0 +1,114 @@
+"""The continuous optimum, by Newton's method, with a lower bound that certifies it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ctxmix_qubo.arrays import Floats
+from ctxmix_qubo.problem.objective import Expansion, Objective
+from ctxmix_qubo.problem.region import Region
+from ctxmix_qubo.progress import track
+
+_MOST_STEPS = 300
+_CHEAP_HESSIAN = 1 << 24  # multiplications, below which every step gets an exact Hessian
+_SINGLE_PRECISION_HESSIANS = 6  # needing more means that the models are too alike for float32
+
+
+@dataclass(frozen=True)
+class Optimum:
+    expansion: Expansion  # its Hessian may be a quasi-Newton estimate
+    lower_bound: float
+
+    @property
+    def weights(self) -> Floats:
+        return self.expansion.centre
+
+    @property
+    def loss(self) -> float:
+        return self.expansion.loss
+
+
+def hessian_is_cheap(objective: Objective) -> bool:
+    return objective.terms * objective.n_models**2 <= _CHEAP_HESSIAN or objective.terms < 1024
+
+
+def minimise(
+    objective: Objective,
+    region: Region,
+    start: Floats | None = None,
+    tolerance: float | None = None,
+) -> Optimum:
+    """Descend until the lower bound is within `tolerance`, or rounding stops the progress.
+
+    The loss is infinite only if it is so throughout the region.
+    """
+    cheap = hessian_is_cheap(objective)
+    tolerance = tolerance or (1e-10 if cheap else 1e-7)
+    if start is None:
+        start = _warm_start(objective, region)
+    elif region.sums_to_one:
+        start = _off_the_edge(region.project(start), region)
+    current = objective.expand(start, np.float64 if cheap else np.float32)
+    if np.isinf(current.loss):
+        return Optimum(current, np.inf)
+    slack = region.slack(current.centre, current.gradient)
+    bound, hessians, stalls, refresh = current.loss - slack, 1, 0, cheap
+    for _ in track(iter(range(_MOST_STEPS)), "Newton steps"):
+        if current.loss - bound <= tolerance or stalls >= 3:
+            break
+        exact = cheap or hessians > _SINGLE_PRECISION_HESSIANS
+        target = region.minimise(current, ridge=1e-12 if exact else 1e-6)
+        precision = np.float64 if cheap or hessians >= _SINGLE_PRECISION_HESSIANS else np.float32
+        following = _descend(objective, current, target, precision if refresh else None)
+        hessians += refresh
+        previous_slack, slack = slack, region.slack(following.centre, following.gradient)
+        stalled = following.loss >= current.loss - _noise(current) and slack > previous_slack / 2
+        stalls = stalls + 1 if stalled and exact else 0
+        # A pass without a Hessian is much cheaper, so keep the old one while it does well.
+        refresh = cheap or (slack > previous_slack / 4 and (exact or not refresh))
+        current, bound = following, max(bound, following.loss - slack)
+    return Optimum(current, min(bound, current.loss) - _noise(current))
+
+
+def _noise(expansion: Expansion) -> float:
+    return 1e-14 * (1 + abs(expansion.loss))
+
+
+def _warm_start(objective: Objective, region: Region) -> Floats:
+    if objective.sample is None:
+        return region.middle()
+    return _off_the_edge(minimise(objective.sample, region, tolerance=1e-3).weights, region)
+
+
+def _off_the_edge(point: Floats, region: Region) -> Floats:
+    """A linear pool's loss can be infinite where a weight is 0, so start just inside."""
+    return 0.99 * point + 0.01 * region.middle() if region.sums_to_one else point
+
+
+def _descend(
+    objective: Objective, current: Expansion, target: Floats, precision: type | None
+) -> Expansion:
+    """Take the whole step if it helps, or else the best fraction of it."""
+    step = target - current.centre
+    following = objective.expand(target, precision)
+    if not following.loss <= current.loss + 1e-4 * (current.gradient @ step) + _noise(current):
+        for first in range(1, 49, 8):
+            points = current.centre + 0.5 ** np.arange(first, first + 8)[:, None] * step
+            losses = objective.losses(points)
+            if losses.min() < current.loss and losses.argmin() < 7:
+                break
+        if not losses.min() < current.loss:
+            return objective.expand(current.centre, precision) if precision else current
+        following = objective.expand(points[losses.argmin()], precision)
+    return following if precision else replace(following, hessian=_bfgs(current, following))
+
+
+def _bfgs(before: Expansion, after: Expansion) -> Floats:
+    """The old Hessian, corrected to match the change in gradient along the last step."""
+    step, change = after.centre - before.centre, after.gradient - before.gradient
+    expected = before.hessian @ step
+    curvature, expected_curvature = step @ change, step @ expected
+    if not 0 < 1e-3 * expected_curvature < curvature < 1e3 * expected_curvature:
+        return before.hessian
+    added, removed = change / np.sqrt(curvature), expected / np.sqrt(expected_curvature)
+    return before.hessian + np.outer(added, added) - np.outer(removed, removed)
