@@ -17,3 +17,8 @@ def compiled(function: Kernel) -> Kernel:
         # Neither the install nor the user's cache folder is writable: compile in each process.
         return kernel
     return kernel
+
+
+def inlined(function: Kernel) -> Kernel:
+    """A small helper of a kernel. As a call, it would count references to its arrays each time."""
+    return numba.njit(function, inline="always", error_model="numpy")

@@ -185,8 +185,10 @@ class Problem:
         """The mean cross-entropy in nats. A mapping may leave out models whose weight is 0."""
         return float(self.objective.losses(self.weight_vector(weights)[None])[0])
 
-    def weight_vector(self, weights: ArrayLike | Mapping[str, float]) -> Floats:
-        """Checked weights in the order of `names`."""
+    def weight_vector(
+        self, weights: ArrayLike | Mapping[str, float], pooled: bool = True
+    ) -> Floats:
+        """Weights in the order of `names`. If `pooled`, they must suit the pool."""
         if isinstance(weights, Mapping):
             vector = np.zeros(self.n_models)
             used = {name: weight for name, weight in weights.items() if weight}
@@ -195,7 +197,7 @@ class Problem:
             vector = inputs.numbers(weights, "weights").astype(np.float64)
         if vector.shape != (self.n_models,) or not np.isfinite(vector).all():
             raise InputError(f"weights must be {self.n_models} finite numbers, one for each model")
-        if self.pool == "linear" and (vector.min() < 0 or abs(vector.sum() - 1) > 1e-6):
+        if pooled and self.pool == "linear" and (vector.min() < 0 or abs(vector.sum() - 1) > 1e-6):
             raise InputError("a linear pool's weights must not be negative, and must sum to 1")
         return vector
 

@@ -115,8 +115,11 @@ class Region:
         """The weights on a bound that the quadratic would rather move off it."""
         rises, falls = ~free & (point < self.high), ~free & (point > self.low)
         if self.sums_to_one:
-            slope = slope - self.multiplier(point, slope)
-        return (rises & (slope < -1e-13)) | (falls & (slope > 1e-13))
+            slope = slope - (slope[free].mean() if free.any() else self.multiplier(point, slope))
+        pulled = (rises & (slope < -1e-13)) | (falls & (slope > 1e-13))
+        # At a corner of the plane, the weight that sets the multiplier has to give way too.
+        at_corner = self.sums_to_one and pulled.any() and not free.any()
+        return pulled | (falls & (slope >= 0)) if at_corner else pulled
 
     def multiplier(self, point: Floats, slope: Floats) -> float:
         """The Lagrange multiplier of Σw = 1: the slope that weights off their bounds share."""

@@ -1,0 +1,1 @@
+"""The verbs: `fit`, `relax`, `formulate` and `frontier`."""

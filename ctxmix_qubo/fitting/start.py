@@ -1,0 +1,43 @@
+"""Where every search begins: the continuous optimum, and its rounding."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxmix_qubo.errors import InputError
+from ctxmix_qubo.fitting.incumbent import Incumbent
+from ctxmix_qubo.problem import Problem
+from ctxmix_qubo.problem.newton import Optimum, minimise
+from ctxmix_qubo.qubo.decoder import Reference
+from ctxmix_qubo.qubo.space import Space
+from ctxmix_qubo.qubo.tabulation import NO_FINITE_LOSS
+from ctxmix_qubo.qubo.window import LevelModel
+
+
+def continuous_optimum(problem: Problem, space: Space) -> Optimum:
+    optimum = minimise(problem.objective, space.region)
+    if np.isinf(optimum.loss):
+        raise InputError(NO_FINITE_LOSS)
+    return optimum
+
+
+@dataclass(frozen=True)
+class Start:
+    problem: Problem
+    space: Space
+    optimum: Optimum
+    reference: Reference
+    incumbent: Incumbent  # the better of rounding and the best single model
+    first_model: LevelModel
+
+    @classmethod
+    def of(cls, problem: Problem, space: Space, optimum: Optimum | None = None) -> "Start":
+        optimum = optimum or continuous_optimum(problem, space)
+        rounded = space.round(optimum.weights)
+        incumbent = Incumbent(problem.objective, space, rounded)
+        reference = Reference(optimum.lower_bound, optimum.loss, incumbent.loss)
+        singles = np.where(space.alone(), problem.single_losses, np.inf)
+        if singles.min() < incumbent.loss:
+            incumbent.offer((np.arange(len(singles)) == singles.argmin())[None].astype(np.float64))
+        first_model = LevelModel(optimum.expansion, space, rounded)
+        return cls(problem, space, optimum, reference, incumbent, first_model)

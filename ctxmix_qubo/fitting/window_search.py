@@ -1,0 +1,62 @@
+"""The `window` loop: sample the model, score on the true loss, and expand again at the best."""
+
+from itertools import count
+
+import numpy as np
+
+from ctxmix_qubo.errors import InputError
+from ctxmix_qubo.fitting.proposers import Proposer
+from ctxmix_qubo.fitting.start import Start
+from ctxmix_qubo.fitting.swaps import Swaps
+from ctxmix_qubo.problem.newton import hessian_is_cheap
+from ctxmix_qubo.problem.objective import Expansion
+from ctxmix_qubo.progress import track
+from ctxmix_qubo.qubo.decoder import solution_on
+from ctxmix_qubo.qubo.tabulation import NO_FINITE_LOSS
+from ctxmix_qubo.qubo.window import LevelModel
+from ctxmix_qubo.solution import Solution
+
+_NEGLIGIBLE = 1e-12
+
+
+def search_windows(start: Start, proposer: Proposer) -> Solution:
+    """Stop when a step around the incumbent improves nothing.
+
+    Once the sampler has had its calls, the classical steps go on alone.
+    """
+    incumbent, space, model = start.incumbent, start.space, start.first_model
+    swaps, sampler_loss = Swaps(incumbent), np.inf
+    for step in track(count(), "window steps"):
+        before, quadratic, best_reads = incumbent.rank, model.quadratic, []
+        if not proposer.exhausted:
+            valid, mended = proposer.propose(model)
+            sampler_loss = min(sampler_loss, incumbent.offer_best(valid, quadratic))
+            incumbent.offer_best(mended, quadratic)
+            best_reads = [valid[quadratic.values(valid).argmin()]] if len(valid) else []
+        incumbent.offer_neighbours(quadratic, *best_reads)
+        if space.limits and step:
+            swaps.improve(quadratic)
+        stuck = incumbent.rank > before - _NEGLIGIBLE
+        if (stuck and step) or (not step and _nothing_left_to_learn(start, quadratic)):
+            break
+        model = LevelModel(_expand_at_incumbent(start), space, incumbent.weights)
+    if np.isinf(incumbent.loss):
+        raise InputError(NO_FINITE_LOSS)
+    search = proposer.search(sampler_loss)
+    return solution_on(start.problem, space, incumbent.weights, start.reference, search)
+
+
+def _nothing_left_to_learn(start: Start, quadratic: Expansion) -> bool:
+    """Whether another pass over many events would only give the same model again."""
+    incumbent = start.incumbent
+    if start.space.limits or hessian_is_cheap(incumbent.objective) or np.isinf(incumbent.loss):
+        return False
+    excess = incumbent.loss - start.optimum.loss
+    return excess < 1e-4 and abs(quadratic.values(incumbent.weights) - incumbent.loss) < excess / 10
+
+
+def _expand_at_incumbent(start: Start) -> Expansion:
+    objective, centre = start.incumbent.objective, start.incumbent.weights
+    if np.isinf(start.incumbent.loss):
+        centre = 0.9 * centre + 0.1 * start.optimum.weights
+    return objective.expand(centre, np.float64 if hessian_is_cheap(objective) else np.float32)

@@ -1,0 +1,1 @@
+"""Grids, constraints, the Hamiltonian, reductions, encodings and decoding."""

@@ -1,0 +1,235 @@
+"""Registers: how one value, λ or a weight, is held in bits.
+
+Every encoding gives the same things: the code of each level, the level of each code, any linear
+function of the level as a linear function of the bits, and a penalty that is 0 on valid codes and
+at least 1 on the others.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from ctxmix_qubo.arrays import Bools, Floats, Ints
+from ctxmix_qubo.errors import InputError, require_choice
+
+
+class Affine(NamedTuple):
+    """offset + coefficients · bits"""
+
+    offset: float
+    coefficients: Floats
+
+
+class Penalty(NamedTuple):
+    """offset + bitsᵀ · matrix · bits"""
+
+    offset: float
+    matrix: Floats
+
+
+def evenly_spaced(levels: Floats) -> bool:
+    return len(levels) < 3 or bool(np.ptp(np.diff(levels)) <= 1e-9 * np.ptp(levels))
+
+
+@dataclass(frozen=True)
+class Register(ABC):
+    encoding: ClassVar[str]
+
+    levels: Floats  # ascending
+    droppable: bool = False  # a limit must be able to tell from the bits whether the value is 0
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of bits."""
+
+    @abstractmethod
+    def code(self, index: int) -> Ints:
+        """The bits of one level."""
+
+    @abstractmethod
+    def read(self, bits: Ints) -> tuple[Ints, Bools]:
+        """For (R, size) bits, the level's index, or a near one, and whether the code is valid."""
+
+    @abstractmethod
+    def affine(self, values: Floats) -> Affine:
+        """One value for each level, as a function of the bits of a valid code."""
+
+    @abstractmethod
+    def penalty(self) -> Penalty: ...
+
+    @abstractmethod
+    def meaning(self, bit: int) -> str: ...
+
+    @property
+    def coordinates(self) -> Floats:
+        """What `affine` can always express: the levels themselves, if the encoding allows."""
+        return self.levels
+
+    def in_use(self) -> Affine:
+        """1 where the value is not 0."""
+        return self.affine((self.levels != 0).astype(np.float64))
+
+    def digits(self) -> list[Ints]:
+        """Groups of adjacent bits, each with its patterns, whose product is the valid codes."""
+        return [np.array([self.code(index) for index in range(len(self.levels))])]
+
+
+class OneHot(Register):
+    encoding = "one-hot"
+
+    @property
+    def size(self) -> int:
+        return len(self.levels)
+
+    def code(self, index: int) -> Ints:
+        return (np.arange(self.size) == index).astype(np.int8)
+
+    def read(self, bits: Ints) -> tuple[Ints, Bools]:
+        return bits.argmax(axis=1), bits.sum(axis=1) == 1
+
+    def affine(self, values: Floats) -> Affine:
+        return Affine(0.0, values)
+
+    def penalty(self) -> Penalty:
+        return Penalty(1.0, 1 - 2 * np.eye(self.size))  # (Σ bits − 1)²
+
+    def meaning(self, bit: int) -> str:
+        return f"equals {self.levels[bit]:g}"
+
+
+class DomainWall(Register):
+    encoding = "domain-wall"
+
+    @property
+    def size(self) -> int:
+        return len(self.levels) - 1
+
+    def code(self, index: int) -> Ints:
+        return (np.arange(self.size) < index).astype(np.int8)
+
+    def read(self, bits: Ints) -> tuple[Ints, Bools]:
+        return bits.sum(axis=1), (bits[:, 1:] <= bits[:, :-1]).all(axis=1)
+
+    def affine(self, values: Floats) -> Affine:
+        return Affine(float(values[0]), np.diff(values))
+
+    def penalty(self) -> Penalty:
+        # Σ bit[k] · (1 − bit[k − 1])
+        return Penalty(0.0, np.diag(np.arange(self.size) > 0) - np.eye(self.size, k=1))
+
+    def meaning(self, bit: int) -> str:
+        return f"is at least {self.levels[bit + 1]:g}"
+
+
+class Binary(Register):
+    """The top bit is trimmed so that every code is a level; some levels then have two codes."""
+
+    encoding = "binary"
+
+    @cached_property
+    def _place_values(self) -> Ints:
+        last = len(self.levels) - 1
+        places = 1 << np.arange(last.bit_length())
+        places[-1:] = last - places[:-1].sum()
+        return places
+
+    @property
+    def size(self) -> int:
+        return len(self._place_values)
+
+    def code(self, index: int) -> Ints:
+        top = int(self.size > 0 and index >> (self.size - 1) > 0)
+        bits = ((index - top * self._place_values[-1:].sum()) >> np.arange(self.size)) & 1
+        bits[-1:] = top
+        return bits.astype(np.int8)
+
+    def read(self, bits: Ints) -> tuple[Ints, Bools]:
+        return bits @ self._place_values, np.ones(len(bits), dtype=bool)
+
+    def affine(self, values: Floats) -> Affine:
+        if not evenly_spaced(values):
+            raise InputError(
+                "a binary window needs evenly spaced levels; use the domain-wall or one-hot "
+                "encoding, or a window two levels wide"
+            )
+        step = (values[-1] - values[0]) / max(len(values) - 1, 1)
+        return Affine(float(values[0]), step * self._place_values)
+
+    def penalty(self) -> Penalty:
+        return Penalty(0.0, np.zeros((self.size, self.size)))
+
+    def meaning(self, bit: int) -> str:
+        return f"adds {self._place_values[bit]} to the level's index"
+
+    @property
+    def coordinates(self) -> Floats:
+        return self.levels if evenly_spaced(self.levels) else np.arange(float(len(self.levels)))
+
+    def digits(self) -> list[Ints]:
+        return [np.array([[0], [1]], dtype=np.int8)] * self.size
+
+
+class GatedBinary(Register):
+    """A bit that says "in use", then a binary code that must be all zeros while it is off.
+
+    No linear function of a plain binary code tells 0 from the other levels.
+    """
+
+    encoding = "binary"
+
+    @cached_property
+    def _inner_indices(self) -> Ints:
+        nonzero = np.flatnonzero(self.levels)
+        return nonzero if evenly_spaced(self.levels[nonzero]) else np.arange(len(self.levels))
+
+    @cached_property
+    def _inner(self) -> Binary:
+        return Binary(self.levels[self._inner_indices])
+
+    @property
+    def _zero(self) -> int:
+        return int(np.searchsorted(self.levels, 0))
+
+    @property
+    def size(self) -> int:
+        return 1 + self._inner.size
+
+    def code(self, index: int) -> Ints:
+        if index == self._zero:
+            return np.zeros(self.size, dtype=np.int8)
+        return np.insert(self._inner.code(int(np.searchsorted(self._inner_indices, index))), 0, 1)
+
+    def read(self, bits: Ints) -> tuple[Ints, Bools]:
+        inner, _ = self._inner.read(bits[:, 1:])
+        gate = bits[:, 0] > 0
+        return np.where(gate, self._inner_indices[inner], self._zero), gate | (inner == 0)
+
+    def affine(self, values: Floats) -> Affine:
+        off, on = float(values[self._zero]), self._inner.affine(values[self._inner_indices])
+        return Affine(off, np.insert(on.coefficients, 0, on.offset - off))
+
+    def in_use(self) -> Affine:
+        return Affine(0.0, np.eye(self.size)[0])
+
+    def penalty(self) -> Penalty:
+        matrix = np.eye(self.size)  # Σ bit · (1 − gate)
+        matrix[0] -= 1
+        return Penalty(0.0, matrix)
+
+    def meaning(self, bit: int) -> str:
+        return self._inner.meaning(bit - 1) if bit else "is in use"
+
+
+ENCODINGS: dict[str, type[Register]] = {
+    kind.encoding: kind for kind in (Binary, DomainWall, OneHot)
+}
+
+
+def register_for(encoding: str, levels: Floats, droppable: bool = False) -> Register:
+    require_choice("encoding", encoding, ENCODINGS)
+    gated = encoding == "binary" and droppable and len(levels) > 1
+    return (GatedBinary if gated else ENCODINGS[encoding])(levels, droppable)

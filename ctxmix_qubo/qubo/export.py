@@ -1,0 +1,55 @@
+"""Files for other solvers: the QUBO, and the record that decodes their samples."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from ctxmix_qubo import files
+from ctxmix_qubo.files import Json, PathLike
+from ctxmix_qubo.qubo.decoder import Decoder
+from ctxmix_qubo.qubo.model import Qubo
+
+
+def export_paths(stem: PathLike) -> list[Path]:
+    return [Path(f"{stem}{suffix}") for suffix in (".bqm", ".coo", ".json")]
+
+
+def export_qubo(qubo: Qubo, stem: PathLike) -> list[Path]:
+    """Write STEM.bqm (dimod's format), STEM.coo (text) and STEM.json (the decoder)."""
+    record = {
+        "source": qubo.problem.origin.source,
+        "beta_range": qubo.beta_range,
+        "meanings": qubo.meanings,
+        "decoder": qubo.decoder.to_dict(),
+    }
+    binary, text, json = paths = export_paths(stem)
+    # Nested, so that a failure leaves all three old files, and never a mismatched set.
+    with (
+        files.replacing(binary) as bqm_file,
+        files.replacing(text) as coo_file,
+        qubo.bqm.to_file() as spooled,
+    ):
+        shutil.copyfileobj(spooled, bqm_file)
+        coo_file.write(_coo_text(qubo).encode())
+        bqm_file.flush()
+        coo_file.flush()
+        files.write_document(json, "qubo", record)
+    return paths
+
+
+def _coo_text(qubo: Qubo) -> str:
+    """One "i j bias" line for each term. dimod's own writer keeps only six decimals."""
+    linear, (rows, columns, couplings), offset = qubo.bqm.to_numpy_vectors(
+        range(qubo.num_variables), sort_indices=True
+    )
+    terms = [(i, i, bias) for i, bias in enumerate(linear)]
+    terms += zip(np.minimum(rows, columns), np.maximum(rows, columns), couplings, strict=True)
+    lines = (f"{i} {j} {np.format_float_positional(bias, trim='0')}\n" for i, j, bias in terms)
+    return f"# vartype=BINARY\n# offset={float(offset)!r}\n" + "".join(lines)
+
+
+def load_decoder(path: PathLike) -> tuple[Decoder, Json | None]:
+    """The decoder in an exported STEM.json, and where its data came from."""
+    with files.reading_document(path, "qubo") as saved:
+        return Decoder.from_dict(saved["decoder"]), saved["source"]

@@ -1,0 +1,1 @@
+"""Samplers: local ones, the levels annealer, and D-Wave Leap."""

@@ -1,0 +1,60 @@
+"""Simulated annealing over levels, with no bits and no penalties."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ctxmix_qubo.arrays import Floats
+from ctxmix_qubo.parallel import ordered_map
+from ctxmix_qubo.qubo.window import COLD_SHARE, LevelModel
+from ctxmix_qubo.samplers.base import Seeds
+from ctxmix_qubo.samplers.local import require_counts
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Anneals a window's quadratic model over all levels, visiting only feasible points."""
+
+    name: ClassVar[str] = "levels"
+
+    num_reads: int = 16
+    num_sweeps: int = 1000  # a sweep proposes one move for each model
+    max_calls: int = 50
+
+    def __post_init__(self) -> None:
+        require_counts(self)
+
+    def sample(self, model: LevelModel, seeds: Seeds) -> Floats:
+        """The best point of each read, as (num_reads, n) weights."""
+        from ctxmix_qubo.samplers.level_moves import anneal_levels
+
+        space, levels = model.space, model.space.levels
+        costs = np.array([limit.costs for limit in space.limits]).reshape(-1, len(space.names))
+        room = np.array([limit.allowance for limit in space.limits]) - costs @ (model.anchor != 0)
+        fixed = (
+            (levels.flat, levels.starts, levels.sizes, levels.zero),
+            np.ascontiguousarray(model.quadratic.hessian),
+            costs,
+            space.sums_to_one,
+        )
+        start = (levels.nearest(model.anchor), model.quadratic.slope(model.anchor), room)
+        schedules = [np.geomspace(*ends, self.num_sweeps) for ends in self._temperatures(model)]
+
+        def read(job: tuple[Floats, int]) -> Floats:
+            return levels.at(anneal_levels(*fixed, *(part.copy() for part in start), *job))
+
+        jobs = list(zip(schedules, seeds.take(self.num_reads), strict=True))
+        return np.array(list(ordered_map(read, jobs)))
+
+    def _temperatures(self, model: LevelModel) -> list[tuple[float, float]]:
+        """Reads start at different heats, since the barriers between choices of models vary."""
+        mild = model.step_cost * HOT
+        hottest = max(mild, model.excess * LIM) if model.space.limits else mild
+        return [
+            (hot, min(model.step_cost * COLD, hot / 8))
+            for hot in np.geomspace(hottest, max(mild / SPREAD, hottest / 32), self.num_reads)
+        ]
+
+
+HOT, COLD, LIM, SPREAD = 0.5, COLD_SHARE, 0.25, 4
