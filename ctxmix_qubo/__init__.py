@@ -11,13 +11,23 @@ if TYPE_CHECKING:
     from ctxmix_qubo.fitting.api import fit as fit
     from ctxmix_qubo.fitting.api import formulate as formulate
     from ctxmix_qubo.fitting.api import relax as relax
+    from ctxmix_qubo.fitting.remote import dry_run as dry_run
+    from ctxmix_qubo.fitting.remote import fetch as fetch
+    from ctxmix_qubo.fitting.tradeoff import Frontier as Frontier
+    from ctxmix_qubo.fitting.tradeoff import frontier as frontier
     from ctxmix_qubo.problem import Problem as Problem
     from ctxmix_qubo.progress import show_progress as show_progress
+    from ctxmix_qubo.quantum import evolve as evolve
     from ctxmix_qubo.qubo.constraints import Constraints as Constraints
+    from ctxmix_qubo.qubo.export import export_qubo as export_qubo
+    from ctxmix_qubo.qubo.export import load_decoder as load_decoder
     from ctxmix_qubo.qubo.grid import Grid as Grid
     from ctxmix_qubo.qubo.model import Qubo as Qubo
     from ctxmix_qubo.qubo.options import Table as Table
     from ctxmix_qubo.qubo.options import Window as Window
+    from ctxmix_qubo.samplers.leap.hybrid import Hybrid as Hybrid
+    from ctxmix_qubo.samplers.leap.qpu import Qpu as Qpu
+    from ctxmix_qubo.samplers.leap.simulation import QpuSim as QpuSim
     from ctxmix_qubo.samplers.levels import Levels as Levels
     from ctxmix_qubo.samplers.local import Dimod as Dimod
     from ctxmix_qubo.samplers.local import Exact as Exact
@@ -27,21 +37,36 @@ if TYPE_CHECKING:
     from ctxmix_qubo.samplers.local import Tabu as Tabu
     from ctxmix_qubo.solution import Solution as Solution
     from ctxmix_qubo.solution import load as load
+    from ctxmix_qubo.study.comparison import Comparison as Comparison
+    from ctxmix_qubo.study.crossing import compare as compare
+    from ctxmix_qubo.tables.forecasts import predict_table as predict_table
+    from ctxmix_qubo.tables.reading import read_table as read_table
 
 __version__ = "0.1.0"
 
 _EXPORTS = {
     "errors": ("CtxmixError", "InputError", "SamplerError"),
     "fitting.api": ("fit", "formulate", "relax"),
+    "fitting.remote": ("dry_run", "fetch"),
+    "fitting.tradeoff": ("Frontier", "frontier"),
     "problem": ("Problem",),
     "progress": ("show_progress",),
+    "quantum": ("evolve",),
     "qubo.constraints": ("Constraints",),
+    "qubo.export": ("export_qubo", "load_decoder"),
     "qubo.grid": ("Grid",),
     "qubo.model": ("Qubo",),
     "qubo.options": ("Table", "Window"),
+    "samplers.leap.hybrid": ("Hybrid",),
+    "samplers.leap.qpu": ("Qpu",),
+    "samplers.leap.simulation": ("QpuSim",),
     "samplers.levels": ("Levels",),
     "samplers.local": ("Dimod", "Exact", "Neal", "PathIntegral", "Random", "Tabu"),
     "solution": ("Solution", "load"),
+    "study.comparison": ("Comparison",),
+    "study.crossing": ("compare",),
+    "tables.forecasts": ("predict_table",),
+    "tables.reading": ("read_table",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

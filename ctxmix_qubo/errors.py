@@ -12,6 +12,10 @@ class InputError(CtxmixError, ValueError):
     """The data or the options cannot be used as given."""
 
 
+class Unsatisfiable(InputError):
+    """No weights with finite loss were found that meet the constraints."""
+
+
 class SamplerError(CtxmixError, RuntimeError):
     """A sampler failed, or returned nothing that can be decoded."""
 

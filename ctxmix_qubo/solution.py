@@ -15,6 +15,7 @@ from ctxmix_qubo.problem.contexts import choose_contexts, predict_bits
 from ctxmix_qubo.problem.form import Form
 from ctxmix_qubo.problem.measures import Estimate, Information, estimates, information
 from ctxmix_qubo.problem.mixing import mix
+from ctxmix_qubo.text import csv_text
 
 
 @dataclass(frozen=True)
@@ -225,6 +226,10 @@ class Solution:
             layout=saved["layout"],
             notes=tuple(saved["notes"]),
         )
+
+    def to_csv(self) -> str:
+        """The weights as `model_id,weight`."""
+        return csv_text([("model_id", "weight"), *self.named_weights.items()])
 
     def save(self, path: PathLike) -> None:
         """Write versioned JSON. If that fails, a file that was already there stays whole."""

@@ -1,6 +1,11 @@
 """Users' text, made safe to show. Names come from files, so they may hold anything."""
 
+import csv
+import io
+import re
 from collections.abc import Iterable, Sequence
+
+_NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+")
 
 
 def printable(text: str) -> str:
@@ -8,9 +13,17 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-def spreadsheet_cell(text: str) -> str:
-    """Quote text that a spreadsheet would run as a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """CSV in which text that a spreadsheet would run as a formula is quoted with an apostrophe."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    return text.getvalue()
+
+
+def _inert(cell: object) -> object:
+    if not isinstance(cell, str) or _NUMBER.fullmatch(cell):
+        return cell
+    return printable(f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

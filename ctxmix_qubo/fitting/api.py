@@ -86,5 +86,5 @@ def first_qubo(plan: Plan, start: Start) -> Qubo:
     problem, space, options = start.problem, start.space, plan.reduction
     if isinstance(options, Table):
         return table_qubo(problem, space, options, plan.encoding, start.reference)
-    window = start.first_model.windowed(options.width)
+    window = start.first_model.windowed(options)
     return window_qubo(problem, space, window, options, plan.encoding, start.reference)

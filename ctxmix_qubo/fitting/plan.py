@@ -1,6 +1,6 @@
 """Settle every "auto": the grid, the reduction, the encoding and the sampler."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -62,9 +62,13 @@ class Plan:
             )
         chosen = chosen or (Neal() if needs_bits else Levels())
         if isinstance(reduction, Window):
+            if reduction.narrow is None:
+                reduction = replace(reduction, narrow=isinstance(chosen, Sampler) and chosen.analog)
             return cls(space, reduction, encoding or "domain-wall", chosen)
         if grid is None:
-            space = _coarse_space(problem, constraints)
+            width = width_for(15, problem.n_models)
+            require_state_count(width**problem.n_models * lam_count(reduction))
+            space = coarse_space(problem, constraints, width)
         require_state_count(space.states * lam_count(reduction))
         return cls(space, reduction, encoding or "binary", chosen)
 
@@ -77,10 +81,13 @@ def _table_is_quick(problem: Problem, space: Space, encoding: str) -> bool:
     )
 
 
-def _coarse_space(problem: Problem, constraints: Constraints | None) -> Space:
-    """About 15 bits of levels in all, around the continuous optimum."""
-    width = 1 << min(max(15 // problem.n_models, 1), 4)
-    require_state_count(2 * width**problem.n_models)
+def coarse_space(problem: Problem, constraints: Constraints | None, width: int) -> Space:
+    """`width` levels of each weight around the continuous optimum, at a step to suit."""
     space = Space.of(problem, Grid.default(problem.pool, Fraction(1, max(width, 4))), constraints)
     centre = continuous_optimum(problem, space).weights
     return space.window(space.round(centre), centre, width)
+
+
+def width_for(bits: int, models: int) -> int:
+    """The levels per weight, from 2 to 16, that come to about this many bits in all."""
+    return 1 << min(max(bits // models, 1), 4)

@@ -1,11 +1,13 @@
 """The two ways to sample a window's model: over levels, or as a QUBO."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ctxmix_qubo.arrays import Floats
+from ctxmix_qubo.files import Json
 from ctxmix_qubo.fitting.start import Start
 from ctxmix_qubo.qubo.decoder import Decoded, Decoder
 from ctxmix_qubo.qubo.options import Window
@@ -51,16 +53,15 @@ class Proposer(ABC):
 class LevelProposer(Proposer):
     def __init__(self, sampler: Levels, options: Window, seed: int) -> None:
         super().__init__()
-        self._sampler, self._width, self._seeds = sampler, options.width, Seeds(seed)
+        self._sampler, self._options, self._seeds = sampler, options, Seeds(seed)
 
     @property
     def exhausted(self) -> bool:
         return self.calls >= self._sampler.max_calls
 
     def propose(self, model: LevelModel) -> tuple[Floats, Floats]:
-        points = self._sampler.sample(
-            model.windowed(self._width) if self._width else model, self._seeds
-        )
+        window = model.windowed(self._options) if self._options.width else model
+        points = self._sampler.sample(window, self._seeds)
         valid, counts = model.space.feasible(points), np.ones(len(points), dtype=int)
         return self._count(
             Decoded(points, None, valid, valid, model.quadratic.values(points), counts)
@@ -88,7 +89,7 @@ class QuboProposer(Proposer):
         return self._run.exhausted
 
     def propose(self, model: LevelModel) -> tuple[Floats, Floats]:
-        start, window = self._start, model.windowed(self._options.width)
+        start, window = self._start, model.windowed(self._options)
         found = []
         while True:
             qubo = window_qubo(
@@ -106,10 +107,32 @@ class QuboProposer(Proposer):
             decoded = qubo.decode_all(self._run.sample(qubo))
             found.append(self._count(decoded))
             if decoded.valid_share >= _ENOUGH_VALID or self._firmness >= 1 or self.exhausted:
-                valid, mended = zip(*found, strict=True)
-                return np.concatenate(valid), np.concatenate(mended)
+                return _joined(found)
             self._firmness *= 2
 
     def _describe(self, **tally: Any) -> Search:
         assert self._decoder is not None
         return self._decoder.search(self._sampler.label, self._run.details(), **tally)
+
+
+class Replay(Proposer):
+    """Reads that were drawn earlier, offered all at once."""
+
+    def __init__(self, steps: Sequence[tuple[Decoder, Any]], sampler: str, details: Json) -> None:
+        super().__init__()
+        self._steps, self._sampler, self._details = steps, sampler, details
+
+    @property
+    def exhausted(self) -> bool:
+        return self.calls > 0
+
+    def propose(self, model: LevelModel) -> tuple[Floats, Floats]:
+        return _joined([self._count(decoder.decode_all(reads)) for decoder, reads in self._steps])
+
+    def _describe(self, **tally: Any) -> Search:
+        return self._steps[-1][0].search(self._sampler, self._details, **tally)
+
+
+def _joined(found: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    valid, mended = zip(*found, strict=True)
+    return np.concatenate(valid), np.concatenate(mended)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctxmix_qubo.errors import InputError
+from ctxmix_qubo.errors import Unsatisfiable
 from ctxmix_qubo.fitting.incumbent import Incumbent
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.problem.newton import Optimum, minimise
@@ -17,7 +17,7 @@ from ctxmix_qubo.qubo.window import LevelModel
 def continuous_optimum(problem: Problem, space: Space) -> Optimum:
     optimum = minimise(problem.objective, space.region)
     if np.isinf(optimum.loss):
-        raise InputError(NO_FINITE_LOSS)
+        raise Unsatisfiable(NO_FINITE_LOSS)
     return optimum
 
 
@@ -41,3 +41,12 @@ class Start:
             incumbent.offer((np.arange(len(singles)) == singles.argmin())[None].astype(np.float64))
         first_model = LevelModel(optimum.expansion, space, rounded)
         return cls(problem, space, optimum, reference, incumbent, first_model)
+
+    @classmethod
+    def after(cls, tighter: "Start | None", problem: Problem, space: Space) -> "Start":
+        """Go on from a finished search under tighter limits, if it had the same grid."""
+        if tighter is None or not all(map(np.array_equal, tighter.space.levels, space.levels)):
+            return cls.of(problem, space)
+        start = cls.of(problem, space, tighter.optimum)
+        start.incumbent.offer(tighter.incumbent.weights[None])
+        return start

@@ -1,39 +1,49 @@
 """Sample a table's QUBO until its known ground state turns up."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
+from typing import Any
 
+from ctxmix_qubo.files import Json
+from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.progress import track
+from ctxmix_qubo.qubo.decoder import Decoder
 from ctxmix_qubo.qubo.model import Qubo
 from ctxmix_qubo.samplers.base import Run
 from ctxmix_qubo.solution import Solution
 
 
 def search_table(qubo: Qubo, run: Run, sampler: str, stand_in: bool) -> Solution:
+    batches = []
+    for _ in track(count(), "sampler calls"):
+        batches.append(run.sample(qubo).change_vartype("BINARY"))
+        if qubo.decoder.at_ground(qubo.decode_all(batches[-1])).any() or run.exhausted:
+            break
+    return table_solution(qubo.decoder, qubo.problem, batches, sampler, run.details(), stand_in)
+
+
+def table_solution(
+    decoder: Decoder,
+    problem: Problem | None,
+    batches: Sequence[Any],
+    sampler: str,
+    details: Json,
+    stand_in: bool,
+) -> Solution:
     """The sampler's best weights. After a miss, `stand_in` gives the table's optimum instead."""
     import dimod
 
-    decoder, batches = qubo.decoder, []
-    for _ in track(count(), "sampler calls"):
-        batches.append(run.sample(qubo).change_vartype("BINARY"))
-        reached = decoder.at_ground(qubo.decode_all(batches[-1])).any()
-        if reached or run.exhausted:
-            break
-    samples = dimod.concatenate(batches)
-    decoded = qubo.decode_all(samples)
+    decoded = decoder.decode_all(dimod.concatenate(batches))
+    weights, loss = None, None
     if decoded.valid.any() or not stand_in:
-        solution = decoder.decode(samples, qubo.problem, sampler)
-        search = solution.search
-    else:
-        reads = int(decoded.counts.sum())
-        search = decoder.search(sampler, reads=reads, valid_share=0.0, reached_ground_state=False)
-    assert search is not None
-    search = replace(search, steps=len(batches), details=search.details | run.details())
-    if reached:
-        return replace(solution, search=search)
-    miss = f"The sampler missed the ground state in {search.reads:,} reads"
-    if not stand_in:
-        return replace(solution, search=search).with_notes(f"{miss}; these are its best weights.")
-    assert decoder.reference.best_weights is not None
-    solution = decoder.solution(decoder.reference.best_weights, qubo.problem, search)
-    return solution.with_notes(f"{miss}; these weights were read from the table.")
+        weights, loss = decoded.best(problem)
+    search = replace(decoder.summary(decoded, loss, sampler, details), steps=len(batches))
+    notes = []
+    if not search.reached_ground_state:
+        notes = [f"The sampler missed the ground state in {search.reads:,} reads."]
+        if stand_in:
+            weights = decoder.reference.best_weights
+            notes.append("These weights were read from the table, and are not the sampler's.")
+    assert weights is not None
+    return decoder.solution(weights, problem, search).with_notes(*notes)

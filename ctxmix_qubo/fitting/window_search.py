@@ -4,7 +4,7 @@ from itertools import count
 
 import numpy as np
 
-from ctxmix_qubo.errors import InputError
+from ctxmix_qubo.errors import Unsatisfiable
 from ctxmix_qubo.fitting.proposers import Proposer
 from ctxmix_qubo.fitting.start import Start
 from ctxmix_qubo.fitting.swaps import Swaps
@@ -41,7 +41,7 @@ def search_windows(start: Start, proposer: Proposer) -> Solution:
             break
         model = LevelModel(_expand_at_incumbent(start), space, incumbent.weights)
     if np.isinf(incumbent.loss):
-        raise InputError(NO_FINITE_LOSS)
+        raise Unsatisfiable(NO_FINITE_LOSS)
     search = proposer.search(sampler_loss)
     return solution_on(start.problem, space, incumbent.weights, start.reference, search)
 
@@ -52,7 +52,8 @@ def _nothing_left_to_learn(start: Start, quadratic: Expansion) -> bool:
     if start.space.limits or hessian_is_cheap(incumbent.objective) or np.isinf(incumbent.loss):
         return False
     excess = incumbent.loss - start.optimum.loss
-    return excess < 1e-4 and abs(quadratic.values(incumbent.weights) - incumbent.loss) < excess / 10
+    error = abs(float(quadratic.values(incumbent.weights)) - incumbent.loss)
+    return excess < 1e-4 and error < excess / 10
 
 
 def _expand_at_incumbent(start: Start) -> Expansion:

@@ -201,6 +201,12 @@ class Problem:
             raise InputError("a linear pool's weights must not be negative, and must sum to 1")
         return vector
 
+    def select(self, names: Sequence[str]) -> "Problem":
+        """The problem with only these models. Their predictions are copied."""
+        values = self.rows.values[:, inputs.positions(names, self.names, "the problem")]
+        part = Problem(self.form, self.rows._replace(values=values), names, self.symbols)
+        return part.with_origin(groups=self.origin.groups, costs=self.origin.costs)
+
     def split(
         self, holdout: float = 0.2, groups: ArrayLike | None = None
     ) -> tuple["Problem", "Problem"]:

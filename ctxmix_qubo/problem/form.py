@@ -20,7 +20,7 @@ class Rows(NamedTuple):
     """Some events, as they are stored."""
 
     values: Stored  # (T, n, X), or (T, n) for the kinds "binary" and "likelihoods"
-    outcomes: Stored | None = None  # (T,) symbol numbers, or (1, X) for the kind "distributions"
+    outcomes: Stored = None  # (T,) symbol numbers, or (1, X) for the kind "distributions"
     sample_weight: Stored | None = None
 
     def take(self, index: slice | Stored) -> "Rows":
@@ -68,7 +68,7 @@ class Form:
     def mix(self, values: Floats, weights: Floats) -> Floats:
         """The mixture's probabilities: the shape of `values` without its axis of models."""
         if self.pool == "linear":
-            probabilities = self._probabilities(values)
+            probabilities = self.probabilities(values)
             return probabilities @ weights if values.ndim == 2 else weights @ probabilities
         if self.kind == "binary":
             return sigmoid(self.logits(values) @ weights)
@@ -91,7 +91,7 @@ class Form:
             logits = np.nan_to_num(logits, posinf=certain, neginf=-certain)
         return logits
 
-    def _probabilities(self, values: Floats) -> Floats:
+    def probabilities(self, values: Floats) -> Floats:
         if self.kind == "binary":
             return sigmoid(self.logits(values))
         if self.kind == "likelihoods" and self.units.logarithmic:
@@ -128,7 +128,7 @@ class Form:
             if self.kind != "likelihoods":
                 known = known - log_sum_exp(known, -1)
         else:
-            known = self._probabilities(values)
+            known = self.probabilities(values)
         if self.kind == "distributions":
             # Each symbol that can happen is an event, weighted by its probability.
             possible = outcomes[0] > 0

@@ -48,7 +48,7 @@ def _gram(rows: Floats, factors: Floats, precision: DTypeLike) -> Floats:
     return np.dot(scaled.T, scaled).astype(np.float64, copy=False)
 
 
-_NO_HESSIAN = np.zeros(())
+_NO_HESSIAN: Floats = np.zeros(())
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """Which models a mixture may use."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ctxmix_qubo.arrays import Floats
 from ctxmix_qubo.errors import InputError, require_count
+from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.problem.inputs import numbers, positions
 from ctxmix_qubo.text import listing
 
@@ -32,13 +33,17 @@ class Constraints:
         if both := sorted(set(self.include) & set(self.exclude)):
             raise InputError(f"{listing(both)} is both included and excluded")
 
+    def completed_by(self, problem: Problem) -> "Constraints":
+        """With the costs that were read along with the problem, if there are none here."""
+        return replace(self, costs=problem.origin.costs) if self.costs is None else self
+
     def cost_vector(self, names: Sequence[str]) -> Floats:
         if self.costs is None:
             raise InputError("a budget needs costs, one for each model")
         costs: object = self.costs
         # `keys` also finds a pandas Series, which must be matched by name and not by order.
         if hasattr(self.costs, "keys"):
-            by_name = {str(name): cost for name, cost in dict(self.costs).items()}  # type: ignore[arg-type]
+            by_name = {str(name): cost for name, cost in dict(self.costs).items()}
             order = positions(names, list(by_name), "the costs")
             costs = numbers(list(by_name.values()), "costs")[order]
         vector = numbers(costs, "costs").astype(np.float64)

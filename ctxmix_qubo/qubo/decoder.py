@@ -46,6 +46,19 @@ class Decoded:
     def valid_share(self) -> float:
         return float(self.counts[self.valid].sum() / self.counts.sum())
 
+    def best(self, problem: Problem | None) -> tuple[Floats, float | None]:
+        """The valid weights of least true loss, and that loss. Without data, of least energy."""
+        if not self.valid.any():
+            raise SamplerError(
+                f"none of the {self.counts.sum():,} samples is valid: each has a malformed "
+                "code or breaks a constraint; take more reads or longer anneals"
+            )
+        if problem is None:
+            return self.weights[np.where(self.valid, self.energy, np.inf).argmin()], None
+        points = np.unique(self.weights[self.valid], axis=0)
+        losses = problem.objective.losses(points)
+        return points[losses.argmin()], float(losses.min())
+
 
 @dataclass(frozen=True)
 class Decoder:
@@ -124,29 +137,30 @@ class Decoder:
             **fields,
         )
 
-    def decode(self, samples: Any, problem: Problem | None, sampler: str = "external") -> Solution:
-        """The best valid sample: by its true loss, or without a problem by its energy."""
-        decoded = self.decode_all(samples)
-        if not decoded.valid.any():
-            raise SamplerError(
-                f"none of the {decoded.counts.sum():,} samples is valid: each has a malformed "
-                "code or breaks a constraint; take more reads or longer anneals"
-            )
-        order = np.flatnonzero(decoded.valid)[np.argsort(decoded.energy[decoded.valid])]
-        weights, loss = decoded.weights[order[0]], None
-        if problem is not None:
-            points = np.unique(decoded.weights[order], axis=0)
-            losses = problem.objective.losses(points)
-            weights, loss = points[losses.argmin()], float(losses.min())
-        search = self.search(
+    def summary(
+        self, decoded: Decoded, loss: float | None, sampler: str, details: Json | None = None
+    ) -> Search:
+        return self.search(
             sampler,
+            details,
             steps=1,
             reads=int(decoded.counts.sum()),
             valid_share=decoded.valid_share,
             sampler_loss=loss,
             reached_ground_state=bool(self.at_ground(decoded).any()) if self.lam_register else None,
         )
-        return self.solution(weights, problem, search)
+
+    def decode(
+        self,
+        samples: Any,
+        problem: Problem | None,
+        sampler: str = "external",
+        details: Json | None = None,
+    ) -> Solution:
+        """The best valid sample, as it is."""
+        decoded = self.decode_all(samples)
+        weights, loss = decoded.best(problem)
+        return self.solution(weights, problem, self.summary(decoded, loss, sampler, details))
 
     def solution(self, weights: Floats, problem: Problem | None, search: Search) -> Solution:
         if problem is not None:

@@ -6,6 +6,7 @@ at least 1 on the others.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -112,7 +113,7 @@ class DomainWall(Register):
         return (np.arange(self.size) < index).astype(np.int8)
 
     def read(self, bits: Ints) -> tuple[Ints, Bools]:
-        return bits.sum(axis=1), (bits[:, 1:] <= bits[:, :-1]).all(axis=1)
+        return bits.sum(axis=1), (bits[:, 1:] > bits[:, :-1]).sum(axis=1) == 0
 
     def affine(self, values: Floats) -> Affine:
         return Affine(float(values[0]), np.diff(values))
@@ -233,3 +234,20 @@ def register_for(encoding: str, levels: Floats, droppable: bool = False) -> Regi
     require_choice("encoding", encoding, ENCODINGS)
     gated = encoding == "binary" and droppable and len(levels) > 1
     return (GatedBinary if gated else ENCODINGS[encoding])(levels, droppable)
+
+
+def joint_patterns(digits: Sequence[Ints]) -> Ints:
+    """Every combination of the digits' patterns, with the last digit varying fastest."""
+    joint = np.zeros((1, 0), dtype=np.int8)
+    for digit in digits:
+        joint = np.hstack([np.repeat(joint, len(digit), axis=0), np.tile(digit, (len(joint), 1))])
+    return joint
+
+
+def states_of_codes(registers: Sequence[Register]) -> Ints:
+    """For every joint valid code, in the order of `joint_patterns`, its place in a table."""
+    states = np.zeros(1, dtype=np.intp)
+    for register in registers:
+        indices, _ = register.read(joint_patterns(register.digits()))
+        states = np.add.outer(states * len(register.levels), indices).ravel()
+    return states

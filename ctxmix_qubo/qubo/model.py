@@ -94,6 +94,16 @@ class Qubo:
         sizes = np.abs(np.concatenate([linear, couplings]))
         return (float(sizes[sizes > 0].min()), float(sizes.max())) if sizes.any() else (0.0, 0.0)
 
+    def summary(self) -> Json:
+        return {
+            "reduction": self.reduction,
+            "encoding": self.encoding,
+            "variables": self.num_variables,
+            "auxiliary": self.num_auxiliary,
+            "couplers": self.num_couplers,
+            "coefficient_range": self.coefficient_range,
+        }
+
     def __repr__(self) -> str:
         return (
             f"Qubo({self.reduction}, {self.encoding}, {self.num_variables} variables of which "

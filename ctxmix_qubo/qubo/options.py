@@ -31,6 +31,7 @@ class Window:
     """The loss to second order, on a few levels of each weight."""
 
     width: int | None = None  # levels per weight: 2, or 3 and zero under limits
+    narrow: bool | None = None  # trade exactness for a smaller range; by default on a QPU
     penalty_scale: float = 1.0  # below 1, an invalid state may become the ground state
 
     def __post_init__(self) -> None:

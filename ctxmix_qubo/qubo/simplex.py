@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ctxmix_qubo.arrays import Bools, Floats
-from ctxmix_qubo.errors import InputError
+from ctxmix_qubo.errors import InputError, Unsatisfiable
 from ctxmix_qubo.problem.region import Region
 from ctxmix_qubo.qubo.constraints import Limit
 from ctxmix_qubo.qubo.grid import MOST_LEVELS, as_fraction
@@ -46,7 +46,7 @@ def apportion(levels: Levels, weights: Floats, kept: Bools) -> Floats:
 def cheapest_unit_sum(levels: Levels, limits: Sequence[Limit]) -> Floats:
     """The feasible point of least cost, by dynamic programming; or an error that says why not."""
     if levels.high.sum() < 1 - SUM_TOLERANCE or levels.low.sum() > 1 + SUM_TOLERANCE:
-        raise InputError(
+        raise Unsatisfiable(
             "a linear pool's weights must sum to 1, but the grid and the constraints allow only "
             f"sums from {levels.low.sum():g} to {levels.high.sum():g}"
         )
@@ -86,12 +86,12 @@ def cheapest_unit_sum(levels: Levels, limits: Sequence[Limit]) -> Floats:
 def _require_reachable(least_cost: float, most_models: int, budget: Limit | None) -> None:
     if np.isinf(least_cost):
         among = f" of at most {most_models} models" if most_models else ""
-        raise InputError(
+        raise Unsatisfiable(
             f"no levels{among} on this grid sum to 1, as a linear pool's weights must; "
             "the step has to divide 1, and the range has to reach high enough"
         )
     if budget and least_cost > budget.allowance:
-        raise InputError(
+        raise Unsatisfiable(
             f"the cheapest weights that sum to 1 cost {least_cost:g}, "
             f"but the budget is {budget.cap:g}"
         )

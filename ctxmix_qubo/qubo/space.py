@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ctxmix_qubo.arrays import Bools, Floats, Ints
-from ctxmix_qubo.errors import InputError
+from ctxmix_qubo.errors import InputError, Unsatisfiable
 from ctxmix_qubo.files import Json
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.problem.inputs import positions
@@ -35,9 +35,7 @@ class Space:
         cls, problem: Problem, grid: GridLike | None, constraints: Constraints | None
     ) -> "Space":
         """Apply the constraints to the grid, and refuse those that nothing can satisfy."""
-        constraints = constraints or Constraints()
-        if constraints.costs is None:
-            constraints = replace(constraints, costs=problem.origin.costs)
+        constraints = (constraints or Constraints()).completed_by(problem)
         names, linear = problem.names, problem.pool == "linear"
         positions([*constraints.include, *constraints.exclude], names, "the problem")
         limits = []
@@ -114,13 +112,13 @@ class Space:
         for limit in self.limits:
             if kept @ limit.costs > limit.allowance:
                 names = listing(name for name, use in zip(self.names, kept, strict=True) if use)
-                raise InputError(
+                raise Unsatisfiable(
                     f"the included models ({names}) need {kept @ limit.costs:g}, "
                     f"but {limit.name} is {limit.cap:g}"
                 )
         candidates = np.flatnonzero(~kept & (self.levels.sizes > 1))
         if not kept.any() and not self.affordable(np.eye(len(kept), dtype=bool)[candidates]).any():
-            raise InputError("the constraints leave no model to use: none is within the budget")
+            raise Unsatisfiable("the constraints leave no model to use: none is within the budget")
         for model in candidates[np.argsort(-np.abs(weights[candidates]), kind="stable")]:
             kept[model] = True
             kept[model] = self.affordable(kept)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from ctxmix_qubo.files import Json
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.problem.region import Region
 from ctxmix_qubo.qubo.decoder import Decoder, Reference
-from ctxmix_qubo.qubo.encodings import Register, register_for
+from ctxmix_qubo.qubo.encodings import Register, joint_patterns, register_for, states_of_codes
 from ctxmix_qubo.qubo.hamiltonian import lam_count
 from ctxmix_qubo.qubo.model import Qubo
 from ctxmix_qubo.qubo.options import Table
@@ -148,18 +147,13 @@ def _all_states(spectrum: Spectrum, registers: Sequence[Register], scale: float)
     terms = Terms(registers, sum(counts))
     headroom = spectrum.gap if np.isinf(spectrum.energies.max()) else 0
     cap = min(spectrum.highest + headroom, spectrum.ground + _MOST_GAPS * spectrum.gap)
-    level_of_code = [register.read(_joint_patterns(register.digits()))[0] for register in registers]
-    states = reduce(
-        lambda flat, pair: np.add.outer(flat * len(pair[0].levels), pair[1]).ravel(),
-        zip(registers, level_of_code, strict=True),
-        np.zeros(1, dtype=np.intp),
-    )
+    states = states_of_codes(registers)
     table = np.minimum(spectrum.energies[states], cap).reshape(counts) - spectrum.ground
     reward = cap - spectrum.ground + spectrum.gap
 
     halves, meanings, start, first = [], [], 0, terms.first_auxiliary
     for part, count in zip((digits[:cut], digits[cut:]), counts, strict=True):
-        patterns = _joint_patterns(part)
+        patterns = joint_patterns(part)
         bits = slice(start, start + patterns.shape[1])
         halves.append(Matchers(slice(first, first + count), bits, patterns))
         terms.add_matchers(halves[-1], np.full(count, reward), np.full(count, 2 * reward))
@@ -173,11 +167,3 @@ def _all_states(spectrum: Spectrum, registers: Sequence[Register], scale: float)
     terms.add_validity(penalties)
     details = {"cap": cap, "penalties": penalties.tolist()}
     return _Reduced(terms, halves, meanings, reward, details)
-
-
-def _joint_patterns(digits: Sequence[Ints]) -> Ints:
-    """Every combination of the digits' patterns, with the last digit varying fastest."""
-    joint = np.zeros((1, 0), dtype=np.int8)
-    for digit in digits:
-        joint = np.hstack([np.repeat(joint, len(digit), axis=0), np.tile(digit, (len(joint), 1))])
-    return joint

@@ -8,7 +8,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from ctxmix_qubo.arrays import Bools, Floats, Ints
-from ctxmix_qubo.errors import InputError
+from ctxmix_qubo.errors import InputError, Unsatisfiable
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.problem.pools import UNDERFLOW
 from ctxmix_qubo.progress import track
@@ -137,13 +137,13 @@ class Spectrum:
         require_state_count(space.states * lam_count(options))
         losses, axes = loss_table(problem, space), list(space.levels)
         if np.isinf(losses.min()):
-            raise InputError(NO_FINITE_LOSS)
+            raise Unsatisfiable(NO_FINITE_LOSS)
         shifts = outer_sum(tau * own for tau, own in zip(hamiltonian.tau, axes, strict=True))
         lam = hamiltonian.lam_levels(options, losses, shifts)
         energies = hamiltonian.energies(lam[:, None], losses, shifts).ravel()
         if np.isinf(energies.min()):
             raise InputError("the Hamiltonian overflows at every state; let λ's levels be derived")
-        best = points_at(axes, losses.argmin(keepdims=True))[0]
+        best = points_at(axes, np.array([losses.argmin()]))[0]
         return cls(hamiltonian, [lam, *axes], energies, best, float(losses.min()))
 
     @cached_property

@@ -13,6 +13,7 @@ from ctxmix_qubo.qubo.constraints import Limit
 from ctxmix_qubo.qubo.decoder import Decoder, Reference
 from ctxmix_qubo.qubo.encodings import Affine, Binary, register_for
 from ctxmix_qubo.qubo.grid import as_fraction
+from ctxmix_qubo.qubo.levels import Levels
 from ctxmix_qubo.qubo.model import Qubo
 from ctxmix_qubo.qubo.options import Window
 from ctxmix_qubo.qubo.simplex import parts_of_one
@@ -20,6 +21,10 @@ from ctxmix_qubo.qubo.space import Space
 from ctxmix_qubo.qubo.terms import Terms, step_costs
 
 _FINEST_BUDGET = 4095  # parts of the budget that its slack bits can tell apart
+_DECIDED = 0.25  # a weight within this share of a step from its level
+_ALWAYS_FREE = 12  # a QPU resolves this many weights without help
+# Correlated models can trade a level between them for a small share of a lone step's cost.
+COLD_SHARE = 1 / 200
 
 
 @dataclass(frozen=True)
@@ -57,14 +62,34 @@ class LevelModel:
         """The most that any point can gain over the anchor."""
         return max(float(self.quadratic.values(self.anchor)) - self.lowest.loss, 0)
 
-    def windowed(self, width: int | None) -> "LevelModel":
+    def windowed(self, options: Window) -> "LevelModel":
         """The same model on a few levels of each weight."""
-        if not self.space.limits:
-            window = self.space.window(self.anchor, self.lowest.centre, width or 2)
-        else:
+        if self.space.limits:
             target = np.where(self.anchor == 0, self._entry_weights(), self.anchor)
-            window = self.space.window(self.anchor, target, max(width or 3, 3))
-        return replace(self, space=window)
+            width = max(options.width or 3, 3)
+            return replace(self, space=self.space.window(self.anchor, target, width))
+        window = self.space.window(self.anchor, self.lowest.centre, options.width or 2)
+        return self._narrowed(window) if options.narrow else replace(self, space=window)
+
+    def _narrowed(self, window: Space) -> "LevelModel":
+        """A model that analog hardware can hold.
+
+        Correlated models give the Hessian one direction that takes most of the couplings' range,
+        so that is shrunk to the next one's size. Weights that lie near a level are fixed there.
+        """
+        spacing = np.maximum(self.space.levels.spacing(self.anchor), 1e-300)
+        doubt = np.abs(self.lowest.centre - self.anchor) / spacing
+        free = doubt >= _DECIDED
+        free[np.argsort(-doubt, kind="stable")[:_ALWAYS_FREE]] = True
+        levels = [window.levels[i] if free[i] else self.anchor[[i]] for i in range(len(free))]
+        hessian = self.lowest.hessian
+        if len(free) > _ALWAYS_FREE:
+            root = np.sqrt(np.maximum(np.diag(hessian), 1e-100))
+            curvatures, directions = np.linalg.eigh(hessian / np.outer(root, root))
+            top = root * directions[:, -1]
+            hessian = hessian - (curvatures[-1] - curvatures[-2]) * np.outer(top, top)
+        quadratic = replace(self.lowest, hessian=hessian)
+        return LevelModel(quadratic, replace(window, levels=Levels(levels)), self.anchor)
 
     def _entry_weights(self) -> Floats:
         """For each model, its best weight when it takes the place of the most fitting other."""
@@ -177,7 +202,3 @@ def window_qubo(
     return Qubo(
         problem, decoder, meanings, betas, lambda _, x: float(model.quadratic.values(x)), settle
     )
-
-
-# Correlated models can trade a level between them for a small share of a lone step's cost.
-COLD_SHARE = 1 / 200

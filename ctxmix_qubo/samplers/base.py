@@ -42,6 +42,10 @@ class Run(ABC):
         """What to add to the report."""
         return {}
 
+    def estimate(self, qubo: Qubo) -> Json:
+        """What sampling would take, without doing it."""
+        return {}
+
 
 class Sampler(ABC):
     """A sampler's options."""

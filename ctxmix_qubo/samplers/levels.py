@@ -32,18 +32,23 @@ class Levels:
         space, levels = model.space, model.space.levels
         costs = np.array([limit.costs for limit in space.limits]).reshape(-1, len(space.names))
         room = np.array([limit.allowance for limit in space.limits]) - costs @ (model.anchor != 0)
-        fixed = (
-            (levels.flat, levels.starts, levels.sizes, levels.zero),
-            np.ascontiguousarray(model.quadratic.hessian),
-            costs,
-            space.sums_to_one,
-        )
-        start = (levels.nearest(model.anchor), model.quadratic.slope(model.anchor), room)
-        schedules = [np.geomspace(*ends, self.num_sweeps) for ends in self._temperatures(model)]
+        hessian = np.ascontiguousarray(model.quadratic.hessian)
+        start, slope = levels.nearest(model.anchor), model.quadratic.slope(model.anchor)
 
         def read(job: tuple[Floats, int]) -> Floats:
-            return levels.at(anneal_levels(*fixed, *(part.copy() for part in start), *job))
+            indices = anneal_levels(
+                (levels.flat, levels.starts, levels.sizes, levels.zero),
+                hessian,
+                costs,
+                space.sums_to_one,
+                start.copy(),
+                slope.copy(),
+                room.copy(),
+                *job,
+            )
+            return levels.at(indices)
 
+        schedules = [np.geomspace(*ends, self.num_sweeps) for ends in self._temperatures(model)]
         jobs = list(zip(schedules, seeds.take(self.num_reads), strict=True))
         return np.array(list(ordered_map(read, jobs)))
 

@@ -1,0 +1,3 @@
+from ctxmix_qubo.cli.main import main
+
+raise SystemExit(main())

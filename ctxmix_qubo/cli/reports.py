@@ -1,0 +1,180 @@
+"""Results as text for people."""
+
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from ctxmix_qubo.files import Json
+from ctxmix_qubo.problem.measures import Estimate, Information
+from ctxmix_qubo.solution import HeldOut, Search, Solution
+from ctxmix_qubo.text import aligned, listing, printable
+
+if TYPE_CHECKING:
+    from ctxmix_qubo.quantum import Evolution
+
+_MOST_ZERO_WEIGHTS = 8
+_DETAILS = (
+    *("solver", "jobs", "problem_ids", "qubits", "longest_chain", "chain_break_share"),
+    *("qpu_seconds", "charged_seconds", "record", "cap", "incidents"),
+)
+_LABELS = {
+    "auxiliary": "auxiliary bits",
+    "chain_break_share": "broken chains",
+    "scaled_couplings": "couplings on the chip",
+    "coupling_noise": "the chip's precision",
+    "share_below_noise": "couplings below it",
+    "max_jobs": "jobs at most",
+}
+
+
+def _section(title: str, rows: Iterable[Iterable[str]]) -> str:
+    return f"{title}\n{aligned([list(row) for row in rows], '  ')}"
+
+
+def _shown(key: str, value: Any) -> str:
+    if isinstance(value, list | tuple):
+        joint = " to " if isinstance(value[0], float) else ", "
+        return joint.join(_shown(key, item) for item in value)
+    if "share" in key:
+        return f"{value:.1%}"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _facts(facts: Json) -> list[tuple[str, str]]:
+    return [
+        (_LABELS.get(key, key.replace("_", " ").replace("qpu", "QPU")), _shown(key, value))
+        for key, value in facts.items()
+    ]
+
+
+def facts_report(title: str, facts: Json) -> str:
+    return _section(title, _facts(facts))
+
+
+def solution_report(solution: Solution) -> str:
+    size = (
+        "one distribution"
+        if solution.form.kind == "distributions"
+        else f"{solution.events or 0:,} events"
+    )
+    title = [
+        f"{len(solution.names)} models",
+        *([size] if solution.events else []),
+        f"{solution.pool} pool",
+    ]
+    sections = [", ".join(title), _weights(solution), _losses(solution)]
+    if solution.search:
+        sections.append(_search(solution.search, solution.lam))
+    notes = list(solution.notes)
+    if solution.floored:
+        notes.append(f"{solution.floored:,} exact zeros were floored to {solution.form.floor:g}.")
+    if solution.at_grid_end:
+        notes.append(
+            f"At an end of the grid, so a wider one may do better: {listing(solution.at_grid_end)}."
+        )
+    if notes:
+        sections.append("\n".join(["Notes", *(f"  {printable(note)}" for note in notes)]))
+    return "\n\n".join(sections)
+
+
+def _weights(solution: Solution) -> str:
+    zeros = int((solution.weights == 0).sum())
+    rows = [
+        (name, f"{weight:.6g}", f"{omega:.6g}")
+        for name, weight, omega in zip(
+            solution.names, solution.weights, solution.omega, strict=True
+        )
+        if weight or zeros <= _MOST_ZERO_WEIGHTS
+    ]
+    rows += [(f"({zeros} others)", "0", "0")] if zeros > _MOST_ZERO_WEIGHTS else []
+    return _section("Weights", [("model", "weight", "ω"), *rows])
+
+
+def _losses(solution: Solution) -> str:
+    search, known = solution.search, solution.baselines
+    losses = {
+        "this mixture": solution.loss,
+        "the sampler's best raw read": search and search.sampler_loss,
+        "plain rounding": known and known.rounding,
+        f"best single model ({known and known.best_single_name})": known and known.best_single,
+        "equal weights": known and known.equal,
+        "continuous optimum": known and known.continuous,
+        "lower bound": solution.lower_bound,
+    }
+    unit, per = ("bits per byte", 8) if "contexts" in solution.layout else ("bits", 1)
+    rows = [
+        (label, f"{loss:.6f}", f"{per * loss / math.log(2):.6f}")
+        for label, loss in losses.items()
+        if isinstance(loss, float)
+    ]
+    return _section("Loss", [("", "nats", unit), *rows])
+
+
+def _search(search: Search, lam: float | None) -> str:
+    rows = [("reduction", search.reduction), ("sampler", search.sampler)]
+    if search.encoding:
+        size = f"{search.variables} variables, {search.auxiliary} of them auxiliary"
+        rows.insert(1, ("encoding", f"{search.encoding}: {size}"))
+    if "lam_levels" in search.details:
+        details = search.details
+        form = "centred" if details["centred"] else "as printed"
+        lam_levels = f"{len(details['lam_levels'])} levels of λ"
+        parts = (form, f"α = {details['alpha']:g}", lam_levels, f"keep={details['keep']}")
+        rows.append(("Hamiltonian", ", ".join(parts)))
+    valid = "" if search.valid_share is None else f", {search.valid_share:.0%} valid"
+    rows.append(("reads", f"{search.reads:,}{valid}"))
+    if search.reached_ground_state is not None:
+        rows.append(("ground state", "reached" if search.reached_ground_state else "MISSED"))
+    rows += [] if not lam else [("λ = −ln Z", f"{lam:.6f}")]
+    return _section(
+        "Search",
+        rows
+        + _facts(
+            {k: search.details[k] for k in _DETAILS if search.details.get(k) not in (None, [])}
+        ),
+    )
+
+
+def _estimate(estimate: Estimate) -> str:
+    if estimate.mean is None:
+        return "undefined"
+    error = "" if estimate.standard_error is None else f" ± {estimate.standard_error:.6f}"
+    return f"{estimate.mean:.6f}{error}"
+
+
+def held_out_report(held: HeldOut) -> str:
+    rows = [
+        ("", "loss in nats", "the mixture's gain"),
+        ("this mixture", _estimate(held.mixture), ""),
+        ("best single model", _estimate(held.best_single), _estimate(held.gain_over_best_single)),
+        ("equal weights", _estimate(held.equal), _estimate(held.gain_over_equal)),
+    ]
+    return _section(f"Held out: {held.events:,} events, ± one standard error", rows)
+
+
+def information_report(names: Iterable[str], information: Information) -> str:
+    rows = zip(names, information.tau, information.delta_tau, strict=True)
+    cells = [(name, f"{tau:.6f}", f"{delta:.6f}") for name, tau, delta in rows]
+    return _section(
+        f"Code lengths in nats; D = {information.divergence:.6f}", [("model", "τ", "Δτ"), *cells]
+    )
+
+
+def evolution_report(run: "Evolution") -> str:
+    columns = {
+        "time": run.times,
+        "P(ground)": run.ground_probability,
+        "ideal": run.ideal_ground_probability,
+        "energy": run.energy,
+        "purity": run.purity,
+        "distance": run.distance,
+        **({} if run.gap is None else {"gap": run.gap}),
+    }
+    rows = [[f"{value:.4g}" for value in row] for row in zip(*columns.values(), strict=True)]
+    title = (
+        f"A classical simulation of the protocol ({run.method}): {run.qubits} qubits, "
+        f"{run.steps:,} steps of δt = {run.dt:.3g}"
+    )
+    chance = f"{run.best_weights_probability:.3f}"
+    end = f"The final measurement gives the grid's best weights with probability {chance}."
+    return f"{_section(title, [list(columns), *rows])}\n{end}"

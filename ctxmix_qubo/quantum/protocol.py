@@ -1,0 +1,212 @@
+"""`evolve`: the schedule (27), with a fresh ν every δt, (29) and (30), beside the ideal (31)."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ctxmix_qubo.arrays import Floats
+from ctxmix_qubo.errors import InputError, require_choice, require_count, require_positive
+from ctxmix_qubo.parallel import serial_blas
+from ctxmix_qubo.problem import Problem
+from ctxmix_qubo.progress import track
+from ctxmix_qubo.quantum import states
+from ctxmix_qubo.quantum.drivers import Driver, driver_for
+from ctxmix_qubo.quantum.evolution import MOST_DENSITY_QUBITS, Evolution
+from ctxmix_qubo.quantum.grand import GrandHamiltonian, symbol_stream
+from ctxmix_qubo.quantum.spectrum import spectral_gaps
+from ctxmix_qubo.qubo.grid import Grid
+from ctxmix_qubo.qubo.space import GridLike
+from ctxmix_qubo.qubo.tabulation import TIE
+from ctxmix_qubo.solution import Search, Solution
+
+METHODS = ("auto", "density", "trajectories", "ideal")
+MOST_STEPS = 10**7
+_MOST_AMPLITUDES = 1 << 25
+_LONGEST_STEP = 0.05
+_LARGEST_DEFAULT_GAP = 14  # qubits
+_DEPHASING = 1.0  # T · δt · Var(G): the coherence between states falls by a sixth of this
+_SHOTS = 1000
+
+
+@serial_blas()
+def evolve(
+    problem: Problem,
+    grid: GridLike | None = None,
+    *,
+    time: float = 100.0,
+    dt: float | None = None,
+    method: str = "auto",
+    trajectories: int = 16,
+    refresh: bool = True,
+    driver: Any = None,
+    alpha: float | None = None,
+    centred: bool = True,
+    lam: Grid | int | None = None,
+    observed: ArrayLike | bytes | None = None,
+    warmup: int = 1000,
+    points: int = 21,
+    gap: bool | None = None,
+    seed: int = 0,
+) -> Evolution:
+    """Simulate the paper's protocol on a classical computer.
+
+    `driver` is the transverse field's strength (derived if None), or a Hermitian matrix. With
+    `observed` symbols, τ is estimated from the first `warmup`, and trajectories read x from it;
+    μ is then used only to judge the result. `gap` is computed by default up to 14 qubits.
+    """
+    require_choice("method", method, METHODS)
+    require_positive("time", time)
+    for option, value, least in (
+        ("trajectories", trajectories, 1),
+        ("warmup", warmup, 1),
+        ("points", points, 2),
+        ("seed", seed, 0),
+    ):
+        require_count(option, value, least)
+    stream = None if observed is None else symbol_stream(observed, problem.rows.values.shape[-1])
+    first = None if stream is None else stream[:warmup]
+    grand = GrandHamiltonian.of(
+        problem, grid, alpha=alpha, centred=centred, lam=lam, first_symbols=first
+    )
+    method = _settled_method(method, grand, trajectories, refresh, stream is not None)
+    steps = _step_count(grand, time, dt, dephases=method != "ideal" and refresh)
+    field = driver_for(grand.qubits, grand.flip_energy() if driver is None else driver)
+    generator = np.random.default_rng(seed)
+    ideal = states.ideal(grand, field.ground_state)
+    state: states.State = ideal
+    if method == "trajectories":
+        state = states.trajectories(
+            grand, field.ground_state, trajectories, stream, refresh, generator
+        )
+    elif method == "density":
+        state = (states.Density if refresh else states.never_refreshed)(grand, field.ground_state)
+
+    marks = np.unique(np.linspace(0, steps, min(points, steps + 1)).round().astype(int))
+    energies, rows = grand.effective, []
+    at_ground = energies <= energies.min() + TIE
+    for _ in advance([ideal] if state is ideal else [ideal, state], field, time, marks.tolist()):
+        actual, wanted = state.probabilities(), ideal.probabilities()
+        distance = 0.0 if state is ideal else state.distance(ideal.vectors[0])
+        rows.append(
+            (
+                actual @ at_ground,
+                actual @ energies,
+                state.purity(),
+                distance,
+                wanted @ at_ground,
+                wanted @ energies,
+            )
+        )
+    ground, energy, purity, distances, ideal_ground, ideal_energy = np.array(rows).T
+    with_gap = grand.qubits <= _LARGEST_DEFAULT_GAP if gap is None else gap
+    return Evolution(
+        method=method,
+        qubits=grand.qubits,
+        dt=time / steps,
+        steps=steps,
+        times=time * marks / steps,
+        ground_probability=ground,
+        energy=energy,
+        purity=purity,
+        distance=distances,
+        ideal_ground_probability=ideal_ground,
+        ideal_energy=ideal_energy,
+        gap=spectral_gaps(energies, field, marks / steps) if with_gap else None,
+        ground_energy=float(energies.min()),
+        best_weights_probability=float(actual @ (grand.losses <= grand.losses.min() + TIE)),
+        solution=_measure(problem, grand, actual, generator),
+        _state=state,
+    )
+
+
+def advance(
+    evolving: Sequence[states.State], driver: Driver, time: float, marks: Sequence[int]
+) -> Iterator[None]:
+    """Take split steps up to the last mark, pausing at each. The schedule is read at mid-step."""
+    steps, pauses = marks[-1], set(marks)
+    dt, owed = time / steps, 0.0
+
+    def drive(duration: float) -> None:
+        factors = driver.propagator(duration)
+        for state in evolving:
+            state.drive(factors)
+
+    yield
+    for step in track(range(1, steps + 1), "steps"):
+        share = (step - 0.5) / steps
+        half = (1 - share) * dt / 2
+        drive(owed + half)  # the half that ends one step and the half that begins the next
+        for state in evolving:
+            state.kick(share * dt)
+        owed = half
+        if step in pauses:
+            drive(owed)
+            owed = 0.0
+            yield
+
+
+def _settled_method(
+    method: str, grand: GrandHamiltonian, count: int, refresh: bool, streamed: bool
+) -> str:
+    size = 1 << grand.qubits
+    branches = grand.symbols ** (2 if refresh else 3) * size
+    if method == "auto":
+        quick = grand.qubits <= 8 and branches <= 1 << 15
+        method = "density" if quick and not streamed else "trajectories"
+    if method == "density" and (
+        grand.qubits > MOST_DENSITY_QUBITS or branches > _MOST_AMPLITUDES // 4
+    ):
+        raise InputError(
+            f"{grand.qubits} qubits with {grand.symbols} symbols is too large for a density matrix "
+            f"(at most {MOST_DENSITY_QUBITS} qubits, and fewer with many symbols); use trajectories"
+        )
+    if method == "trajectories" and (count * size > _MOST_AMPLITUDES or min(count, size) > 4096):
+        most = min(_MOST_AMPLITUDES // size, 4096)
+        raise InputError(f"{grand.qubits} qubits allow at most {most} trajectories, not {count}")
+    return method
+
+
+def _step_count(grand: GrandHamiltonian, time: float, dt: float | None, dephases: bool) -> int:
+    """Each fresh ν dephases the state by δt² · Var(G), so a longer run needs shorter steps."""
+    if dt is None:
+        # A split step must also resolve H's own frequencies, within reason.
+        dt = float(
+            np.clip(
+                1 / max(float(np.ptp(grand.effective)), 1e-9), _LONGEST_STEP / 25, _LONGEST_STEP
+            )
+        )
+        if dephases:
+            dt = min(dt, _DEPHASING / (time * max(grand.dephasing_rate(), 1e-9)))
+    require_positive("dt", dt)
+    if time / dt > MOST_STEPS:
+        raise InputError(
+            f"time {time:g} at δt = {dt:.2g} takes {time / dt:.1e} steps, past the limit of "
+            f"{MOST_STEPS:.0e}; shorten the time, or set a longer dt"
+        )
+    return max(1, math.ceil(time / dt - 1e-9))
+
+
+def _measure(
+    problem: Problem, grand: GrandHamiltonian, probabilities: Floats, generator: np.random.Generator
+) -> Solution:
+    shots = generator.choice(len(probabilities), _SHOTS, p=probabilities / probabilities.sum())
+    seen, counts = np.unique(grand.points(shots)[:, 1:], axis=0, return_counts=True)
+    weights, least = seen[counts.argmax()], float(grand.losses.min())
+    search = Search(
+        reduction="table",
+        sampler="the paper's protocol (a classical simulation)",
+        encoding="binary",
+        variables=grand.qubits,
+        auxiliary=0,
+        steps=1,
+        reads=_SHOTS,
+        valid_share=1.0,
+        details={"share_of_reads": float(counts.max() / _SHOTS)},
+    )
+    at_end = grand.space.at_grid_end(weights)
+    return Solution.of(
+        problem, weights, lower_bound=least - 1e-12, search=search, at_grid_end=at_end
+    )

@@ -1,0 +1,176 @@
+"""The registers' state under the protocol. The space of x, x′ and x″ is never built.
+
+For given symbols a step is unitary on the registers, so with a fresh ν it is a mixture of
+unitaries. Each state takes the two halves of a split step: `drive` for V, and `kick` for G.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from ctxmix_qubo.arrays import Floats, Ints
+from ctxmix_qubo.quantum.drivers import Amplitudes, propagate
+from ctxmix_qubo.quantum.grand import GrandHamiltonian
+
+_BATCH_AMPLITUDES = 1 << 15
+
+
+def phases(angles: Floats) -> Amplitudes:
+    """exp(i · angles), which is quicker by parts."""
+    result = np.empty(angles.shape, dtype=complex)
+    np.cos(angles, out=result.real)
+    np.sin(angles, out=result.imag)
+    return result
+
+
+class State(ABC):
+    @abstractmethod
+    def drive(self, factors: list[Amplitudes]) -> None: ...
+
+    @abstractmethod
+    def kick(self, duration: float) -> None: ...
+
+    @abstractmethod
+    def probabilities(self) -> Floats: ...
+
+    @abstractmethod
+    def purity(self) -> float: ...
+
+    @abstractmethod
+    def distance(self, pure: Amplitudes) -> float:
+        """The trace distance from a pure state."""
+
+    @abstractmethod
+    def density_matrix(self) -> Amplitudes: ...
+
+
+def _trace_distance(density: Amplitudes, pure: Amplitudes) -> float:
+    return float(np.abs(np.linalg.eigvalsh(density - np.outer(pure, pure.conj()))).sum() / 2)
+
+
+class Density(State):
+    """The exact average over ν. A kick multiplies each entry by its mean relative phase."""
+
+    def __init__(self, grand: GrandHamiltonian, start: Amplitudes) -> None:
+        self._matrix = np.outer(start, start.conj())
+        symbols, possible = grand.symbols, grand.mu > 0
+        # x is independent of x′ and x″, so the mean phase is a product of two smaller means.
+        self._first = int(possible.sum())
+        penalties = grand.penalty(*np.divmod(np.arange(symbols**2), symbols))
+        self._rates = np.vstack([grand.exponents[possible], -penalties])
+        self._chances = np.append(grand.mu[possible], np.full(symbols**2, symbols**-2.0))[:, None]
+
+    def drive(self, factors: list[Amplitudes]) -> None:
+        self._matrix = propagate(factors, propagate([f.conj() for f in factors], self._matrix))
+
+    def kick(self, duration: float) -> None:
+        turns = phases(duration * self._rates)
+        weighted = self._chances * turns.conj()
+        for part in (slice(self._first), slice(self._first, None)):
+            self._matrix *= np.dot(turns[part].T, weighted[part])
+
+    def probabilities(self) -> Floats:
+        return np.maximum(np.diag(self._matrix).real, 0)
+
+    def purity(self) -> float:
+        return float(np.vdot(self._matrix, self._matrix).real)
+
+    def distance(self, pure: Amplitudes) -> float:
+        return _trace_distance(self._matrix, pure)
+
+    def density_matrix(self) -> Amplitudes:
+        return self._matrix
+
+
+class Ensemble(State):
+    """Pure states, each under its own diagonal Hamiltonian, mixed with the given chances."""
+
+    def __init__(
+        self,
+        start: Amplitudes,
+        chances: Floats,
+        next_diagonals: Callable[[], Callable[[slice], Floats]],
+        sampled: bool = False,
+    ) -> None:
+        self.vectors = np.tile(start, (len(chances), 1))
+        self._chances, self._next_diagonals, self._sampled = chances, next_diagonals, sampled
+        size = max(1, _BATCH_AMPLITUDES // len(start))
+        self._batches = [slice(i, i + size) for i in range(0, len(chances), size)]
+
+    def drive(self, factors: list[Amplitudes]) -> None:
+        for batch in self._batches:
+            self.vectors[batch] = propagate(factors, self.vectors[batch]).T
+
+    def kick(self, duration: float) -> None:
+        diagonals = self._next_diagonals()
+        for batch in self._batches:
+            self.vectors[batch] *= phases(-duration * diagonals(batch))
+
+    def probabilities(self) -> Floats:
+        parts = (self._chances[b] @ np.abs(self.vectors[b]) ** 2 for b in self._batches)
+        return sum(parts, np.zeros(self.vectors.shape[1]))
+
+    def _overlaps(self) -> Amplitudes:
+        return np.vstack([self.vectors[batch].conj() @ self.vectors.T for batch in self._batches])
+
+    def purity(self) -> float:
+        count, size = self.vectors.shape
+        if count > size:
+            purity = float((np.abs(self.density_matrix()) ** 2).sum())
+        else:
+            purity = float(self._chances @ np.abs(self._overlaps()) ** 2 @ self._chances)
+        # A sample's overlap with itself would bias the estimate upward.
+        return (count * purity - 1) / (count - 1) if self._sampled and count > 1 else purity
+
+    def distance(self, pure: Amplitudes) -> float:
+        count, size = self.vectors.shape
+        if count >= size:
+            return _trace_distance(self.density_matrix(), pure)
+        # All of the difference lies in the span of these vectors, so their overlaps suffice.
+        across = self.vectors @ pure.conj()
+        gram = np.block([[self._overlaps(), across.conj()[:, None]], [across, np.ones(1)]])
+        lengths, basis = np.linalg.eigh(gram)
+        root = basis * np.sqrt(np.maximum(lengths, 0))
+        difference = root.conj().T @ (np.append(self._chances, -1)[:, None] * root)
+        return float(np.abs(np.linalg.eigvalsh(difference)).sum() / 2)
+
+    def density_matrix(self) -> Amplitudes:
+        return (self.vectors.T * self._chances) @ self.vectors.conj()
+
+
+def ideal(grand: GrandHamiltonian, start: Amplitudes) -> Ensemble:
+    """Equation (31)."""
+    return Ensemble(start, np.ones(1), lambda: lambda _: grand.effective)
+
+
+def never_refreshed(grand: GrandHamiltonian, start: Amplitudes) -> Ensemble:
+    """One ν for the whole run: a branch for each x, x′ and x″."""
+    diagonals = grand.diagonal(*np.nonzero(grand.nu))
+    return Ensemble(start, grand.nu[grand.nu > 0], lambda: diagonals.__getitem__)
+
+
+def trajectories(
+    grand: GrandHamiltonian,
+    start: Amplitudes,
+    count: int,
+    stream: Ints | None,
+    refresh: bool,
+    generator: np.random.Generator,
+) -> Ensemble:
+    """Each draws its x from μ, or reads the stream in order from a place of its own."""
+    cumulative = np.cumsum(grand.mu)[:-1]
+    places = generator.integers(1 if stream is None else len(stream), size=count)
+
+    def draw() -> Callable[[slice], Floats]:
+        x: Ints
+        if stream is None:
+            x = np.searchsorted(cumulative, generator.random(count), side="right")
+        else:
+            x = stream[places % len(stream)]
+            places[:] += 1
+        x1, x2 = generator.integers(grand.symbols, size=(2, count))
+        return lambda batch: grand.diagonal(x[batch], x1[batch], x2[batch])
+
+    first = None if refresh else draw()
+    return Ensemble(start, np.full(count, 1 / count), lambda: first or draw(), sampled=True)

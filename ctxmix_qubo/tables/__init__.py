@@ -1,0 +1,1 @@
+"""Users' files: tables of predictions, arrays, and the bytes of any file."""

@@ -1,0 +1,256 @@
+"""One table (text, Parquet or a data frame), read through DuckDB into NumPy columns."""
+
+import glob
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from ctxmix_qubo.arrays import Floats, Ints
+from ctxmix_qubo.errors import InputError
+from ctxmix_qubo.tables.casts import AMBIGUOUS, Kind, Notation, quoted, trimmed
+from ctxmix_qubo.tables.expressions import Expression
+from ctxmix_qubo.tables.labels import Labels, folded, match
+from ctxmix_qubo.tables.layout import Layout
+from ctxmix_qubo.tables.text_files import TITLE_HINT, TextFile
+from ctxmix_qubo.text import listing
+
+# What to read: a column's position, or an expression; and as what.
+Field = tuple[int | Expression, Kind]
+
+
+@dataclass(frozen=True)
+class Reader:
+    connection: Any
+    scratch: Path
+    layout: Layout
+
+
+@contextmanager
+def reading(layout: Layout) -> Iterator[Reader]:
+    import duckdb
+
+    with TemporaryDirectory(prefix="ctxmix-") as scratch:
+        config: Any = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": scratch,
+        }
+        with duckdb.connect(config=config) as connection:
+            connection.execute("SET enable_progress_bar = false")
+            yield Reader(connection, Path(scratch), layout)
+
+
+def is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+class Sheet:
+    def __init__(self, source: Any, reader: Reader) -> None:
+        self._connection, layout = reader.connection, reader.layout
+        self.name = os.fspath(source) if is_path(source) else "the table"
+        self._text: TextFile | None = None
+        suffix = Path(self.name).suffix.lower()
+        if suffix in (".xlsx", ".xls", ".ods", ".pkl", ".pickle", ".json", ".zip"):
+            raise InputError(f"{self.name}: save it as CSV, TSV, Parquet, .npy or .npz")
+        with self._translated_errors():
+            if is_path(source) and suffix not in (".parquet", ".pq"):
+                self._text = TextFile(Path(source), layout, reader.connection, reader.scratch)
+                self.header, (self._scan, self._parameters) = self._text.header, self._text.scan()
+                self._numeric = [False] * len(self.header)
+            else:
+                self._open_typed(source)
+        continental = self._text is not None and self._text.separator == ";"
+        percent_sign = 1.0 if layout.scale == "percent" else 0.01
+        self._notation = Notation(layout.decimal, continental, percent_sign)
+        if len(self.header) > 1 and sum(map(bool, self.header)) < 2 and self.header[0]:
+            raise InputError(f"{self.name}: the first row names only one column; {TITLE_HINT}")
+
+    def _open_typed(self, source: Any) -> None:
+        if is_path(source):
+            path = glob.escape(str(Path(source).resolve(strict=True)))
+            table, self._parameters = "read_parquet(?, hive_partitioning = false)", [path]
+        else:
+            if isinstance(source, Mapping):
+                source = {str(name): np.asarray(column) for name, column in source.items()}
+            table, self._parameters = f"frame{id(self)}", []
+            self._connection.register(table, source)
+        described = self._connection.execute(f"DESCRIBE FROM {table}", self._parameters).fetchall()
+        self.header = [row[0].strip() for row in described]
+        self._numeric = [row[1] in ("DOUBLE", "FLOAT") for row in described]
+        names = ", ".join(f'"#{i}"' for i in range(len(described)))
+        self._scan = f"{table} AS source({names})"
+
+    @contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        import duckdb
+
+        try:
+            yield
+        except duckdb.Error as error:
+            if self._text and "CSV" in str(error):
+                raise self._text.explain(error) from None
+            raise InputError(f"{self.name} cannot be read: {str(error).splitlines()[0]}") from None
+
+    def has(self, name: str) -> bool:
+        return folded(name) in map(folded, self.header)
+
+    def column(self, name: str, option: str) -> int:
+        """A column's position. Case and spacing do not matter."""
+        if not self.has(name):
+            raise InputError(
+                f"{self.name} has no column {name!r} ({option}); its first row has "
+                f"{listing(self.header, 12)}; {TITLE_HINT}"
+            )
+        if (position := int(match([name], self.header)[0])) < 0:
+            raise InputError(f"{self.name} has more than one column {name!r}")
+        return position
+
+    def parse(self, text: str) -> Expression:
+        return Expression.parse(self._connection, text)
+
+    def place(self, row: int, column: int | None = None) -> str:
+        """Where a cell is, as a spreadsheet would number it."""
+        number = self._text.line_of(row) if self._text else row + 1
+        return f"{self.name}, row {number}" + (
+            "" if column is None else f", column {self.header[column]!r}"
+        )
+
+    def _cast(self, column: int, kind: Kind) -> str:
+        if self._numeric[column] and kind not in ("text", "date"):
+            return f"coalesce(\"#{column}\"::DOUBLE, 'nan'::DOUBLE)"
+        return self._notation.cast(f'"#{column}"::VARCHAR', kind)
+
+    def _typed(self, column: int, use: str) -> str:
+        """A column as an expression sees it, with NULL where it is blank."""
+        text = trimmed(f'"#{column}"::VARCHAR')
+        if use == "text":
+            return f"{text} COLLATE NOCASE"
+        if use == "label":
+            return f"coalesce(TRY_CAST({text} AS DOUBLE)::VARCHAR, lower({text}))"
+        number = f"nullif({self._cast(column, 'large' if use == 'blank' else use)}, 'nan'::DOUBLE)"  # type: ignore[arg-type]
+        return f"TRY(make_timestamp(({number} * 1e6)::BIGINT))" if use == "date" else number
+
+    def read(self, fields: Sequence[Field], where: Expression | None = None) -> "Cells":
+        """The fields of the rows that meet `where` and are not empty."""
+        wanted: list[Field] = [*fields, (where, "flag")] if where else [*fields]
+        expressions = [source for source, _ in wanted if isinstance(source, Expression)]
+        selected, typed = [], ["*"]
+        for source, kind in wanted:
+            if isinstance(source, int):
+                selected.append(self._cast(source, kind))
+            else:
+                selected.append(self._notation.cast(f"{source.sql}::VARCHAR", kind))
+        uses = {name: use for e in reversed(expressions) for name, use in e.columns.items()}
+        operands: list[tuple[int, Any]] = []
+        for name, use in uses.items():
+            column = self.column(name, "in an expression")
+            typed.append(f"{self._typed(column, use)} AS {quoted(name)}")
+            operands += [(column, use)] if use in ("large", "flag", "date") else []
+        selected += [self._cast(*operand) for operand in operands]
+        kinds = [kind for _, kind in (*wanted, *operands)]
+        with self._translated_errors():
+            columns = self._fetch(selected, typed, kinds)
+        rows = Cells(self, [*wanted, *operands], columns, np.arange(len(columns[0])))
+        kept = ~rows.blank(len(fields))
+        read = int(kept.sum())
+        if where:
+            kept &= columns[len(fields)] == 1
+        for field, (column, _) in enumerate(operands, len(wanted)):
+            filters = where and folded(self.header[column]) in map(folded, where.columns)
+            (rows if filters else rows.take(kept)).numbers(field)
+        if not kept.any():
+            raise InputError(f"{self.name} has no rows" + (" that meet --where" if read else ""))
+        rows = rows if kept.all() else rows.take(kept)
+        rows.filtered = read - int(kept.sum())
+        return rows
+
+    def _fetch(self, selected: list[str], typed: list[str], kinds: list[Kind]) -> list[Any]:
+        execute = self._connection.execute
+        outputs = ", ".join(f"{sql} AS out{i}" for i, sql in enumerate(selected))
+        query = f"SELECT {outputs} FROM (SELECT {', '.join(typed)} FROM {self._scan})"
+        if "text" not in kinds:
+            return list(execute(query, self._parameters).fetchnumpy().values())
+        # Text comes out as codes, since millions of Python strings would be slow.
+        execute(f"CREATE OR REPLACE TEMP TABLE cells AS {query}", self._parameters)
+        columns = []
+        for i, kind in enumerate(kinds):
+            if kind != "text":
+                columns.append(execute(f"SELECT out{i} FROM cells").fetchnumpy()[f"out{i}"])
+                continue
+            distinct = (
+                f"SELECT DISTINCT out{i}::VARCHAR COLLATE C FROM cells WHERE out{i} IS NOT NULL"
+            )
+            execute(f"CREATE OR REPLACE TYPE label AS ENUM ({distinct})")
+            codes = f"SELECT coalesce(enum_code(out{i}::label)::BIGINT, -1) AS code FROM cells"
+            names = execute("SELECT enum_range(NULL::label)").fetchone()[0]
+            columns.append(Labels(execute(codes).fetchnumpy()["code"], names))
+        return columns
+
+    def cell(self, row: int, column: int) -> str:
+        query = f'SELECT "#{column}"::VARCHAR FROM {self._scan} LIMIT 1 OFFSET {row}'
+        return self._connection.execute(query, self._parameters).fetchone()[0] or ""
+
+
+@dataclass
+class Cells:
+    """Fields that were read from a sheet. Blank numbers are NaN."""
+
+    sheet: Sheet
+    fields: Sequence[Field]
+    columns: list[Any]
+    positions: Ints  # in the sheet
+    filtered: int = 0
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def take(self, chosen: np.ndarray) -> "Cells":
+        columns = [column[chosen] for column in self.columns]
+        return Cells(self.sheet, self.fields, columns, self.positions[chosen])
+
+    def blank(self, fields: int) -> np.ndarray:
+        blank = np.ones(len(self), dtype=bool)
+        for column in self.columns[:fields]:
+            if blank.any():
+                blank &= column.codes < 0 if isinstance(column, Labels) else np.isnan(column)
+        return blank
+
+    def place(self, row: int, field: int | None = None) -> str:
+        source = None if field is None else self.fields[field][0]
+        return self.sheet.place(
+            int(self.positions[row]), source if isinstance(source, int) else None
+        )
+
+    def numbers(self, field: int) -> Floats:
+        """A numeric field, or an error for the first cell that is no number."""
+        values, (source, kind) = self.columns[field], self.fields[field]
+        failed = (values <= AMBIGUOUS) & (values > -np.inf)
+        if not failed.any():
+            return values
+        row = int(failed.argmax())
+        place = self.place(row, field)
+        text = self.sheet.cell(self.positions[row], source) if isinstance(source, int) else "it"
+        if values[row] == AMBIGUOUS:
+            raise InputError(
+                f"{place}: {text!r} may have a decimal mark or a thousands mark; "
+                "pass --decimal , or --decimal ."
+            )
+        wanted = {"date": "a date as YYYY-MM-DD", "flag": "a number, true or false"}
+        hint = "; for labels, name them in order with --symbols" if kind == "flag" else ""
+        if kind in ("small", "large") and not text.strip("0123456789.,+- "):
+            hint = "; check --decimal"
+        raise InputError(f"{place}: {text!r} is not {wanted.get(kind, 'a number')}{hint}")
+
+    def labels(self, field: int) -> Labels:
+        """A text field in which no cell may be blank."""
+        labels = self.columns[field]
+        if (blank := labels.codes < 0).any():
+            raise InputError(f"{self.place(int(blank.argmax()), field)} is empty")
+        return labels
