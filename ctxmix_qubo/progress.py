@@ -8,6 +8,8 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 
+DELAY = 1  # seconds before a bar appears
+
 _shown = ContextVar("progress_shown", default=False)
 
 
@@ -26,4 +28,4 @@ def track(items: Iterable[Item], label: str, total: int | None = None) -> Iterab
         return items
     from tqdm import tqdm
 
-    return tqdm(items, desc=label, total=total, delay=1, leave=False, file=sys.stderr)
+    return tqdm(items, desc=label, total=total, delay=DELAY, leave=False, file=sys.stderr)

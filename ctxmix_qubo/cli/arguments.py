@@ -72,6 +72,7 @@ LAYOUT: Options = {
         "all the symbols; with one column for each model, the second is predicted",
         listed(str),
     ),
+    "ignore": _option("COLUMNS", "columns that are not predictions", listed(str)),
     "where": _option("EXPRESSION", "use only the rows that meet this"),
     "scale": _option(
         "SCALE", "probability (default), percent, counts, odds, logit, log, log2, log10"

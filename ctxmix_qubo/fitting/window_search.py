@@ -36,7 +36,7 @@ def search_windows(start: Start, proposer: Proposer) -> Solution:
         incumbent.offer_neighbours(quadratic, *best_reads)
         if space.limits and step:
             swaps.improve(quadratic)
-        stuck = incumbent.rank > before - _NEGLIGIBLE
+        stuck = before - incumbent.rank < _NEGLIGIBLE
         if (stuck and step) or (not step and _nothing_left_to_learn(start, quadratic)):
             break
         model = LevelModel(_expand_at_incumbent(start), space, incumbent.weights)

@@ -16,10 +16,10 @@ def synthetic_problem(
     return Problem.from_distributions(logits, target / target.sum(), pool=pool, scale="logit")
 
 
-TINY_GRID = (0, 0.5, 1, 1.5)
+TINY_GRID = (-1, 0, 1, 2)
 
 
 def tiny_problem() -> Problem:
     """Two priors on three symbols, whose best weights on `TINY_GRID` stand well clear."""
-    priors = {"first": [0.7, 0.2, 0.1], "second": [0.15, 0.75, 0.1]}
-    return Problem.from_distributions(priors, [0.57, 0.37, 0.06])
+    priors = {"first": [0.67, 0.09, 0.24], "second": [0.12, 0.12, 0.76]}
+    return Problem.from_distributions(priors, [0.3, 0.05, 0.65])

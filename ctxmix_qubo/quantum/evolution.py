@@ -62,7 +62,8 @@ class Evolution:
             ("ground-state probability", self.ground_probability, self.ideal_ground_probability),
             (
                 "energy above the ground state",
-                *(e - self.ground_energy for e in (self.energy, self.ideal_energy)),
+                self.energy - self.ground_energy,
+                self.ideal_energy - self.ground_energy,
             ),
             ("purity", self.purity, None),
             ("trace distance from the ideal", self.distance, None),

@@ -127,7 +127,10 @@ class GrandHamiltonian:
         return float(np.clip(np.median(energies[1:]) - energies[0], 0.05, 1))
 
     def dephasing_rate(self) -> float:
-        """The largest variance under ν of G's change on a bit flip from the ground state."""
+        """The largest variance under ν of G's change on a bit flip from the ground state.
+
+        A state far above the driver's reach is hardly ever occupied, and counts for less.
+        """
         states = self._around_ground()
         change = self.exponents[:, states[1:]] - self.exponents[:, states[:1]]
         variance = self.mu @ change**2 - (self.mu @ change) ** 2
@@ -138,7 +141,8 @@ class GrandHamiltonian:
         variance += self.alpha**2 * (
             np.diag(covariance)[1:] + covariance[0, 0] - 2 * covariance[0, 1:]
         )
-        return float(variance.max(initial=0))
+        field, rises = self.flip_energy(), self.effective[states[1:]] - self.effective[states[0]]
+        return float((variance * (field / np.maximum(rises, field)) ** 2).max())
 
 
 def symbol_stream(symbols: ArrayLike | bytes, count: int) -> Ints:

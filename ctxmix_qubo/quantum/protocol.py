@@ -27,7 +27,7 @@ MOST_STEPS = 10**7
 _MOST_AMPLITUDES = 1 << 25
 _LONGEST_STEP = 0.05
 _LARGEST_DEFAULT_GAP = 14  # qubits
-_DEPHASING = 1.0  # T · δt · Var(G): the coherence between states falls by a sixth of this
+_DEPHASING = 0.5  # T · δt · Var(G): the coherence between states falls by a sixth of this
 _SHOTS = 1000
 
 

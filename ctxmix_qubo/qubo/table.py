@@ -111,6 +111,7 @@ def _lowest_states(
     first = terms.first_auxiliary
     matchers = Matchers(slice(first, first + len(kept)), slice(0, first), patterns)
     depths = np.maximum(surrogate.values(points_at(axes, kept)) - spectrum.energies[kept], 0)
+    depths[depths < 1e-13] = 0
     terms.add_matchers(matchers, reward=depths, per_flip=depths)
 
     span = ceiling - spectrum.ground

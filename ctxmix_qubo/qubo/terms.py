@@ -107,7 +107,7 @@ class Terms:
         couplings = np.triu(self.matrix + self.matrix.T, k=1)
         sizes = np.abs(couplings)
         # Rounding residue would count as an edge to embed, and set an annealer's coldest step.
-        rows, columns = np.nonzero(sizes > 1e-15 * sizes.max(initial=0))
+        rows, columns = np.nonzero(sizes > 1e-13 * sizes.max(initial=0))
         return dimod.BinaryQuadraticModel.from_numpy_vectors(
             np.diag(self.matrix), (rows, columns, couplings[rows, columns]), self.offset, "BINARY"
         )

@@ -24,6 +24,7 @@ class Assembled:
     panel: Panel
     keys: dict[str, Labels]
     row_numbers: Ints  # in the first file, counting from 1 under the header
+    ignore: list[str]  # columns that a new file may have, which must not be taken for symbols
     outcomes: Floats | None = None  # or the target distribution, whose symbols are the "events"
     sample_weight: Floats | None = None
     groups: Floats | None = None
@@ -73,6 +74,7 @@ def assemble(sources: Sequence[Any], reader: Reader, predicting: bool = False) -
         panel,
         events.keys,
         parts[0].cells.positions + 1,
+        parts[0].other_columns() if undecided else [],
         outcomes,
         read_per_event(rows, "weight", events.count, "sample weights for one event"),
         read_per_event(rows, "group", events.count, "groups for one event"),

@@ -27,6 +27,7 @@ class Layout:
     value_column: str | None = None
     keys: Sequence[str] = ()  # the columns that identify an event
     models: Sequence[str] = ()  # use only these
+    ignore: Sequence[str] = ()  # columns that are not predictions
     symbols: Sequence[str] = ()  # all of them, in order
     where: str | None = None  # a condition on the rows of predictions
     # What happened.
@@ -59,7 +60,7 @@ class Layout:
         return cls(**{name: value for name, value in options.items() if value is not None})
 
     def __post_init__(self) -> None:
-        for option in ("keys", "models", "symbols"):
+        for option in ("keys", "models", "symbols", "ignore"):
             given = getattr(self, option)
             items = given.split(",") if isinstance(given, str) else given
             object.__setattr__(

@@ -13,7 +13,7 @@ from ctxmix_qubo.arrays import Floats
 from ctxmix_qubo.errors import InputError
 from ctxmix_qubo.tables.casts import UNREADABLE, Kind
 from ctxmix_qubo.tables.expressions import Expression
-from ctxmix_qubo.tables.labels import Labels, match
+from ctxmix_qubo.tables.labels import Labels, folded, match
 from ctxmix_qubo.tables.layout import Layout
 from ctxmix_qubo.tables.patterns import Slot, slots_matching
 from ctxmix_qubo.tables.sheet import Cells, Field, Sheet, is_path
@@ -88,7 +88,12 @@ class Part:
             self.notes.append(f"{self.sheet.name} lacks the columns of --where, so all rows count.")
             where = None
         large = layout.scale in ("counts", "odds") or layout.target or layout.likelihoods
-        slots = self._slots(layout, one_model, self.taken(where))
+        ignored = {
+            i
+            for i, name in enumerate(self.sheet.header)
+            if folded(name) in map(folded, layout.ignore)
+        }
+        slots = self._slots(layout, one_model, self.taken(where) | ignored)
         self.values = [
             (self._want(slot.column, "large" if large else "small"), slot) for slot in slots
         ]
@@ -116,6 +121,11 @@ class Part:
                 raise InputError(f"{self.sheet.name} has no column of predictions, only {names}")
             self.notes.append(f"Left out {names} of {self.sheet.name}: text or row numbers.")
             self.values = [pair for pair in self.values if pair not in others]
+
+    def other_columns(self) -> list[str]:
+        """The names of the columns that hold no predictions."""
+        own = {slot.column for _, slot in self.values}
+        return [name for column, name in enumerate(self.sheet.header) if name and column not in own]
 
     def labels(self, role: str) -> Labels | None:
         return self.cells.labels(self.roles[role]) if role in self.roles else None

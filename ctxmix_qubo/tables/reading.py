@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,7 @@ def read_table(path: Any, **options: Any) -> Problem:
         with reading(layout) as reader:
             table = assemble(sources, reader)
             problem = _distribution(table, layout) if layout.target else _events(table, layout)
+        layout = replace(layout, ignore=table.ignore or layout.ignore)
     return problem.with_origin(
         layout={"table": layout.remembered()},
         notes=(*problem.origin.notes, *near_duplicates(problem)),

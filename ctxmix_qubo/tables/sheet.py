@@ -155,7 +155,13 @@ class Sheet:
             operands += [(column, use)] if use in ("large", "flag", "date") else []
         selected += [self._cast(*operand) for operand in operands]
         kinds = [kind for _, kind in (*wanted, *operands)]
-        with self._translated_errors():
+        try:
+            columns = self._fetch(selected, typed, kinds)
+        except InputError:
+            # Most files can be read in place, so the tidy copy is made only for those that fail.
+            if not (self._text and self._text.tidy()):
+                raise
+            self._scan, self._parameters = self._text.scan()
             columns = self._fetch(selected, typed, kinds)
         rows = Cells(self, [*wanted, *operands], columns, np.arange(len(columns[0])))
         kept = ~rows.blank(len(fields))
@@ -172,6 +178,10 @@ class Sheet:
         return rows
 
     def _fetch(self, selected: list[str], typed: list[str], kinds: list[Kind]) -> list[Any]:
+        with self._translated_errors():
+            return self._query(selected, typed, kinds)
+
+    def _query(self, selected: list[str], typed: list[str], kinds: list[Kind]) -> list[Any]:
         execute = self._connection.execute
         outputs = ", ".join(f"{sql} AS out{i}" for i, sql in enumerate(selected))
         query = f"SELECT {outputs} FROM (SELECT {', '.join(typed)} FROM {self._scan})"

@@ -5,55 +5,79 @@ import glob
 import gzip
 import io
 import json
+import os
 import re
 import shutil
+import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from tempfile import mkstemp
-from typing import IO, Any
+from typing import Any
 
 from ctxmix_qubo.errors import InputError
 from ctxmix_qubo.tables.layout import Layout
 
 TITLE_HINT = "if a title stands above the header, pass --skip-rows"
 _CHARSET_HINT = "pass --charset, such as cp1252 or utf-16"
-# DuckDB reads large UTF-8 files in place. Others go through Python's codecs and newlines first.
-_READ_IN_PLACE = 1 << 24
 
 
 class TextFile:
     def __init__(self, path: Path, layout: Layout, connection: Any, scratch: Path) -> None:
         self._path, self._skip, self._scratch = path, layout.skip_rows, scratch
-        try:
-            with self._open(path) as file:
-                charset = layout.charset or json.detect_encoding(file.read(4))
-            in_place = charset in ("utf-8", "utf-8-sig") and path.stat().st_size > _READ_IN_PLACE
-            self._source = path if in_place else self._as_utf8(charset)
+        self._source, self._charset, self._tidied = path, layout.charset or "utf-8", False
+        with self._translated_errors():
+            if not path.is_file():
+                # A pipe can be read only once.
+                self._source = self._scratch_path(path.suffix)
+                with path.open("rb") as pipe, self._source.open("wb") as copy:
+                    shutil.copyfileobj(pipe, copy)
+            with self._open() as file:
+                self._charset = layout.charset or json.detect_encoding(file.read(4))
+            if self._charset not in ("utf-8", "utf-8-sig"):
+                self.tidy()
             self.separator, self.header = self._read_header(layout.separator, connection)
-        except UnicodeError as error:
-            raise InputError(f"{path} is not {charset} text ({error}); {_CHARSET_HINT}") from None
+
+    @contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError:
+            raise InputError(f"{self._path} is not {self._charset} text; {_CHARSET_HINT}") from None
         except LookupError:
-            raise InputError(f"unknown charset {charset!r}; {_CHARSET_HINT}") from None
-        except (EOFError, gzip.BadGzipFile, csv.Error) as error:
-            raise InputError(f"{path} is damaged or is not a table: {error}") from None
+            raise InputError(f"unknown charset {self._charset!r}; {_CHARSET_HINT}") from None
+        except (EOFError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
+            raise InputError(f"{self._path} is damaged or is not a table: {error}") from None
 
-    @staticmethod
-    def _open(path: Path) -> Any:
-        return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+    def _open(self) -> Any:
+        return gzip.open(self._source) if self._compressed else self._source.open("rb")
 
-    def _scratch_file(self) -> tuple[IO[str], Path]:
-        descriptor, name = mkstemp(dir=self._scratch, suffix=".csv")
-        return open(descriptor, "w", encoding="utf-8", newline="\n"), Path(name)
+    @property
+    def _compressed(self) -> bool:
+        return self._source.suffix.lower() == ".gz"
 
-    def _as_utf8(self, charset: str) -> Path:
-        copy, name = self._scratch_file()
-        with copy, self._open(self._path) as file:
-            shutil.copyfileobj(io.TextIOWrapper(file, charset), copy, 1 << 20)
-        return name
+    def _scratch_path(self, suffix: str = ".csv") -> Path:
+        return self._scratch / (os.urandom(8).hex() + suffix)
+
+    def tidy(self) -> bool:
+        """Switch to a copy in UTF-8, with one kind of newline and no lines of spaces.
+
+        DuckDB needs all three. Returns whether that had still to be done.
+        """
+        if self._tidied:
+            return False
+        path = self._scratch_path()
+        with (
+            self._translated_errors(),
+            io.TextIOWrapper(self._open(), self._charset) as lines,
+            path.open("w", encoding="utf-8", newline="\n") as copy,
+        ):
+            copy.writelines("\n" if line.isspace() else line for line in lines)
+        self._source, self._tidied = path, True
+        return True
 
     def _lines(self) -> Iterator[str]:
-        with io.TextIOWrapper(self._open(self._source), "utf-8-sig") as file:
+        with io.TextIOWrapper(self._open(), "utf-8-sig") as file:
             yield from islice(file, self._skip, None)
 
     def _read_header(self, separator: str | None, connection: Any) -> tuple[str, list[str]]:
@@ -65,19 +89,18 @@ class TextFile:
             raise InputError(f"{self._path} is empty")
         if separator is None:
             # The header alone decides, so that a damaged row further down cannot change the guess.
-            sample, name = self._scratch_file()
-            with sample:
-                sample.write(line)
+            sample = self._scratch_path()
+            sample.write_text(line, encoding="utf-8")
             options = "quote = '\"', escape = '\"', strict_mode = false"
             sniff = f"SELECT Delimiter FROM sniff_csv(?, {options})"
-            separator = connection.execute(sniff, [str(name)]).fetchone()[0]
+            separator = connection.execute(sniff, [str(sample)]).fetchone()[0]
         header = next(csv.reader(self._lines(), delimiter=separator, skipinitialspace=True))
         return str(separator), [name.strip() for name in header]
 
     def scan(self) -> tuple[str, list[Any]]:
         """A table expression whose columns are all text, named #0, #1, ..., and its parameters."""
         columns = ", ".join(f"'#{i}': 'VARCHAR'" for i in range(len(self.header)))
-        compression = "gzip" if self._source.suffix.lower() == ".gz" else "none"
+        compression = "gzip" if self._compressed else "none"
         sql = (
             f"read_csv(?, auto_detect = false, header = true, skip = {self._skip}, delim = ?, "
             f"quote = '\"', escape = '\"', compression = '{compression}', strict_mode = true, "
@@ -101,8 +124,6 @@ class TextFile:
             size = "more" if int(counts[2]) > int(counts[1]) else "fewer"
             hint = f"; {TITLE_HINT}, or name the --separator" if len(self.header) < 3 else ""
             return InputError(f"{place} has {size} fields than the header's {counts[1]}{hint}")
-        if "unicode" in message.lower():
-            return InputError(f"{place} is not UTF-8 text; {_CHARSET_HINT}")
         if "quote" in message.partition("Possible")[0].lower():
             return InputError(f"{place} has a quotation mark that is not closed")
         return InputError(f"{place} cannot be read: {message.splitlines()[0]}")

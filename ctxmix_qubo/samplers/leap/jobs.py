@@ -64,7 +64,9 @@ class Ledger:
         try:
             for request, placement in requests:
                 jobs.append(record.add_job(placement))
-                self._service.submit(record, jobs[-1], request | {"solver": self._solver.identity})
+                self._service.submit(
+                    record, jobs[-1], request | {"solver": self._solver.identity.dict()}
+                )
             deadline = time.monotonic() + self._options.timeout
             for job in jobs:
                 self._service.wait(record, job, deadline)

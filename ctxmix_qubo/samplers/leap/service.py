@@ -1,7 +1,9 @@
 """Talking to Leap through Ocean's client: one request at a time, and no job sent twice."""
 
+import json
 import logging
 import time
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +12,7 @@ from ctxmix_qubo.errors import CtxmixError, SamplerError
 from ctxmix_qubo.files import Json
 from ctxmix_qubo.samplers.leap.record import Job, Record
 
+_PROBLEMS_TYPE = "application/vnd.dwave.sapi.problems+json"
 _LONG_POLL = 10
 _LONGEST_PAUSE = 2.0
 
@@ -65,27 +68,33 @@ class Service:
 
     def submit(self, record: Record, job: Job, request: Json) -> None:
         """Send a job once. If no reply comes, look for it by its label."""
-        from dwave.cloud.api.models import ProblemJob
-
         try:
-            [status] = self._problems.submit_problems([ProblemJob(**request, label=job.label)])
+            status = self._post(request | {"label": job.label})
         except Exception as error:  # Ocean's errors share no base class
-            cause, refused = self.explain(error), _status_code(error) is not None
+            cause, code = self.explain(error), _status_code(error)
         else:
-            if not hasattr(status, "id"):
-                self._fail(record, job, f"Leap refused the job: {status.error_msg}")
-            job.id, job.state = status.id, "submitted"
+            if "id" not in status:
+                self._fail(record, job, f"Leap refused the job: {status.get('error_msg')}")
+            job.id, job.state = status["id"], "submitted"
             return record.save()
         found = self.find(record, job)
         if found:
             record.notes.append(f"The reply to job {job.id} was lost; it was found by its label.")
             return record.save()
-        if refused and found is not None:
+        if code and (code < 500 or found is not None):
             self._fail(record, job, f"{cause}; the job was not accepted, and was not sent again")
         raise SamplerError(
             f"{cause}; whether the job arrived is not known, so it was not sent again. "
             f"If it did, {record.recovery}"
         )
+
+    def _post(self, job: Json) -> Json:
+        """The very request that Ocean's samplers make, but without their threads."""
+        session = self._problems.session
+        session.set_accept(_PROBLEMS_TYPE, ask_version="3.0.0", accept_version="~=3.0")
+        headers = {"Content-Type": "application/json", "Content-Encoding": "deflate"}
+        body = zlib.compress(json.dumps([job]).encode())
+        return session.post("", data=body, headers=headers).json()[0]
 
     def find(self, record: Record, job: Job) -> bool | None:
         """Whether Leap has a job with this label; None if it cannot be asked."""

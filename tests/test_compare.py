@@ -1,0 +1,101 @@
+"""The comparison of encodings."""
+
+import math
+from pathlib import Path
+
+import pytest
+from oracles import make_case
+from scipy.stats import binomtest
+
+import ctxmix_qubo as cq
+from ctxmix_qubo.study.statistics import success_interval, time_to_solution
+from ctxmix_qubo.study.trials import Instance
+
+SMALL = {"models": [2], "levels": [4], "num_reads": 32}
+
+
+@pytest.mark.parametrize(("successes", "reads"), [(0, 100), (1, 100), (37, 50), (20, 20)])
+def test_the_interval(successes, reads):
+    assert success_interval(successes, reads) == pytest.approx(
+        binomtest(successes, reads).proportion_ci()
+    )
+
+
+def test_time_to_solution():
+    assert time_to_solution(0.9, 3) == pytest.approx(6)
+    assert time_to_solution(0.5, 1) == pytest.approx(math.log2(100))
+    assert time_to_solution(1, 3) == 3
+    assert time_to_solution(0, 3) == math.inf
+
+
+def test_rows_count_raw_reads():
+    rows = cq.compare(samplers=["exact", "random", "levels"], encodings=["binary"], **SMALL).rows
+    by_kind = {(row.reduction, row.sampler): row for row in rows}
+    assert {row.reduction for row in rows} == {"table keep=16", "table keep=None", "window", "none"}
+    assert all(row.p_ground == 1 for row in rows if row.sampler == "exact")
+    blind = by_kind["table keep=None", "random"]
+    assert (blind.successes, blind.tts, blind.tts_high) == (0, None, None)
+    assert blind.tts_low == pytest.approx(
+        time_to_solution(blind.p_ground_high, blind.seconds_per_read)
+    )
+    guessing = by_kind["none", "random guessing"]
+    assert guessing.p_ground_low < 1 / 16 < guessing.p_ground_high
+    assert by_kind["window", "levels"].p_ground == 1
+    assert by_kind["window", "exact"].zephyr_qubits == 4
+
+
+def test_a_problem_too_large_to_enumerate():
+    problem = make_case(0, 12, events=50, symbols=2).problem()
+    comparison = cq.compare(problem, cq.Grid(-1, 1, 0.5), encodings=["domain-wall"], num_reads=16)
+    assert [bool(row.skipped) for row in comparison] == [True, True, False, False]
+    assert comparison.rows[2].ground == "best known"
+    assert "skipped: the table would have" in str(comparison)
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.json"])
+def test_an_interrupted_run_resumes(name, monkeypatch):
+    measure, calls = Instance.sample_qubo, []
+
+    def counted(self, *arguments):
+        calls.extend([arguments] * bool(self.label))
+        if len(calls) == 4:
+            calls.append("interrupted")
+            raise KeyboardInterrupt
+        return measure(self, *arguments)
+
+    monkeypatch.setattr(Instance, "sample_qubo", counted)
+    with pytest.raises(KeyboardInterrupt):
+        cq.compare(output=name, **SMALL)
+    finished = cq.compare(output=name, **SMALL)
+    assert (len(finished), len(calls)) == (10, 5 + 6)
+    assert cq.compare(output=name, **SMALL) == finished
+    cq.compare(output=name, seed=1, **SMALL)
+    assert cq.compare(output=name, **SMALL) == finished
+    assert len(calls) == 11 + 9
+
+
+def test_another_file_is_not_overwritten():
+    Path("rows.csv").write_text("my,data\n1,2\n")
+    with pytest.raises(cq.InputError, match="not a comparison"):
+        cq.compare(output="rows.csv", **SMALL)
+    assert Path("rows.csv").read_text() == "my,data\n1,2\n"
+
+
+def test_the_command(command):
+    words = (
+        "compare",
+        "--models",
+        2,
+        "--levels",
+        4,
+        "--num-reads",
+        16,
+        "--reductions",
+        "printed",
+        "--alphas",
+        "1/10,1",
+    )
+    assert len(command.json(*words, "--plot", "study.svg")["rows"]) == 13
+    assert "domain-wall" in Path("study.svg").read_text()
+    assert "printed keep=None α=0.1" in command.text(*words)
+    assert "submit jobs" in command.error("compare", "--samplers", "qpu")

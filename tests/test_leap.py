@@ -1,0 +1,272 @@
+"""Ocean's real client against the stand-in server, from the command and from Python."""
+
+import json
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+from pathlib import Path
+
+import numpy as np
+import pytest
+from oracles import make_case
+from stand_in import TOKEN, Leap
+
+import ctxmix_qubo as cq
+
+GRID = cq.Grid(-1, 1, 0.125)
+CASE = make_case(0, 8, events=300, symbols=2, flavour="correlated")
+FIT = ("fit", "data.npz", "--grid", "-1:1:1/8", "--sampler")
+KINDS = pytest.mark.parametrize("kind", ["qpu", "hybrid"])
+
+
+@pytest.fixture
+def leap(monkeypatch, caplog):
+    np.savez("data.npz", predictions=CASE.predictions[..., 1], outcomes=CASE.target[:, 1])
+    caplog.set_level(1)
+    caplog.set_level(1, "dwave.cloud")
+    caplog.set_level(logging.WARNING, "numba")
+    with Leap() as server:
+        for name in (
+            "DWAVE_API_ENDPOINT",
+            "DWAVE_METADATA_API_ENDPOINT",
+            "DWAVE_LEAP_API_ENDPOINT",
+        ):
+            monkeypatch.setenv(name, server.url)
+        monkeypatch.setenv("DWAVE_API_TOKEN", TOKEN)
+        yield server
+        server.shutdown()
+    assert not any(TOKEN in record.getMessage() for record in caplog.get_records("call"))
+    assert not any(TOKEN.encode() in path.read_bytes() for path in Path().rglob("*.json"))
+    assert len({job["label"] for job in server.jobs.values()}) == len(server.jobs)
+
+
+def record():
+    [path] = Path("leap-jobs").iterdir()
+    return path
+
+
+def best_loss():
+    return cq.fit(CASE.problem(), GRID, sampler="exact").loss
+
+
+@KINDS
+def test_a_fit_and_its_report(leap, command, kind):
+    result = command.json(*FIT, kind)
+    search = result["search"]
+    assert result["loss"] == pytest.approx(best_loss())
+    assert search["sampler_loss"] < result["baselines"]["rounding"]
+    assert search["details"]["problem_ids"] == list(leap.jobs)
+    assert 0 < len(leap.jobs) == leap.submissions <= {"qpu": 4, "hybrid": 2}[kind]
+    assert search["details"]["qpu_seconds"] > 0
+    text = command.text(*FIT, kind, "--max-jobs", 1)
+    assert all(
+        word in text for word in ("raw read", "rounding", "QPU seconds", list(leap.jobs)[-1])
+    )
+    assert kind == "hybrid" or "broken chains" in text
+
+
+@pytest.mark.parametrize(
+    "sampler", [cq.Qpu(max_jobs=1), cq.Hybrid(max_jobs=1)], ids=["qpu", "hybrid"]
+)
+@pytest.mark.parametrize("reduction", ["window", cq.Table(keep=4)], ids=["window", "table"])
+def test_python_call_with_constraints_and_one_job(leap, sampler, reduction):
+    problem, options = make_case(1, 3, symbols=20).problem(), {"constraints": cq.Constraints(2)}
+    solution = cq.fit(problem, [0, 0.5, 1], sampler=sampler, reduction=reduction, **options)
+    assert solution.loss == pytest.approx(cq.fit(problem, [0, 0.5, 1], **options).loss)
+    assert leap.submissions == 1
+    assert cq.fetch(record(), problem).loss == pytest.approx(solution.loss)
+
+
+def test_oceans_config_file_is_used(leap, command, monkeypatch):
+    monkeypatch.delenv("DWAVE_API_TOKEN")
+    Path("empty.conf").write_text(
+        f"[other]\ntoken = wrong\n[mine]\ntoken = {TOKEN}\nsolver = Pegasus\n"
+    )
+    assert (
+        "Pegasus" in command.json(*FIT, "qpu", "--profile", "mine")["search"]["details"]["solver"]
+    )
+
+
+@pytest.mark.parametrize("choice", [("--solver", "Pegasus"), ("--topology", "pegasus")])
+def test_solver_settings_and_one_embedding(leap, command, choice):
+    command.text(
+        *FIT,
+        "qpu",
+        *choice,
+        "--annealing-time",
+        50,
+        "--num-reads",
+        30,
+        "--num-spin-reversal-transforms",
+        3,
+        "--max-jobs",
+        6,
+    )
+    assert [job["solver"]["name"] for job in leap.jobs.values()] == ["Pegasus"] * 6
+    assert {
+        (j["params"]["num_reads"], j["params"]["annealing_time"]) for j in leap.jobs.values()
+    } == {(10, 50)}
+    placements = [job["placement"] for job in json.loads(record().read_text())["jobs"]]
+    assert all(placement["chains"] == placements[0]["chains"] for placement in placements)
+    assert len({tuple(placement["gauge"]) for placement in placements[:3]}) == 3
+
+
+def test_reads_are_split_to_fit_the_run_time(leap, command):
+    options = ("--annealing-time", 2000, "--num-reads", 1200)
+    assert "max_jobs is 2" in command.error(*FIT, "qpu", *options, "--max-jobs", 2)
+    assert not leap.submissions
+    assert command.json(*FIT, "qpu", *options)["search"]["reads"] == 1200
+    assert len(leap.jobs) == 3
+
+
+def test_what_the_solver_cannot_take_is_refused_first(leap, command):
+    message = command.error(*FIT, "qpu", "--width", 12, "--encoding", "one-hot")
+    assert "96 variables" in message
+    assert "holds at most" in message
+    assert "annealing_time from" in command.error(*FIT, "qpu", "--annealing-time", 9999)
+    assert "at least 3 s" in command.error(*FIT, "hybrid", "--time-limit", 1)
+    assert not leap.submissions
+
+
+@KINDS
+def test_a_dry_run_submits_nothing(leap, command, kind):
+    facts = command.json(*FIT, kind, "--dry-run")
+    assert facts["variables"] == 8
+    if kind == "qpu":
+        assert facts["qubits"] >= 8 * (facts["longest_chain"] - 1)
+        assert 0.03 < facts["qpu_seconds_per_step"] < facts["qpu_seconds_at_most"] < 1
+        assert "the chip's precision" in command.text(*FIT, kind, "--dry-run")
+    assert not (leap.submissions or leap.uploads or Path("leap-jobs").exists())
+
+
+@KINDS
+def test_no_token(leap, command, monkeypatch, kind):
+    monkeypatch.delenv("DWAVE_API_TOKEN")
+    assert "no Leap token" in command.error(*FIT, kind)
+
+
+@pytest.mark.parametrize("kind", [cq.Qpu, cq.Hybrid])
+def test_a_bad_token_is_named_but_never_shown(leap, kind):
+    sampler = kind(config={"token": "WRONG" + "-secret"})
+    with pytest.raises(cq.SamplerError, match="refused the token") as caught:
+        cq.fit(CASE.problem(), GRID, sampler=sampler)
+    assert "WRONG-secret" not in "".join(traceback.format_exception(caught.value)) + repr(sampler)
+
+
+@KINDS
+def test_an_offline_solver(leap, command, kind):
+    command.text(*FIT, kind, "--dry-run")  # a cached list of solvers would now mislead
+    for solver in leap.solvers.values():
+        solver["status"] = "OFFLINE"
+    assert "offline" in command.error(*FIT, kind)
+    assert not leap.submissions
+
+
+@KINDS
+@pytest.mark.parametrize(("fault", "message"), [(429, "429"), (503, "503"), ("refuse", "offline")])
+def test_a_refused_submission_is_not_repeated(leap, command, kind, fault, message):
+    leap.on_submit = [fault]
+    assert message in command.error(*FIT, kind)
+    assert (leap.submissions, len(leap.jobs)) == (1, 0)
+    command.text(*FIT, kind)
+
+
+@KINDS
+def test_a_failed_job(leap, command, kind):
+    leap.final_status = "FAILED"
+    assert "job-0 FAILED: Internal fault" in command.error(*FIT, kind, "--max-jobs", 1)
+    assert "no answer" in command.error("fetch", record())
+    assert leap.submissions == 1
+
+
+def test_paid_answers_outlive_a_later_refusal(leap, command):
+    leap.on_submit = [None, None, 429]
+    assert "fetch" in command.error(*FIT, "qpu")
+    leap.jobs.clear()
+    assert command.json("fetch", record())["loss"] == pytest.approx(best_loss())
+
+
+@KINDS
+def test_busy_replies_to_polls_are_waited_out(leap, command, kind):
+    leap.on_poll = [429, 503, 429]
+    command.text(*FIT, kind, "--max-jobs", 1)
+    assert leap.submissions == 1
+
+
+@KINDS
+def test_a_dropped_reply_is_found_by_its_label(leap, command, kind):
+    leap.on_submit = ["drop"]
+    assert "found by its label" in command.text(*FIT, kind, "--max-jobs", 1)
+    assert leap.submissions == 1
+
+
+@KINDS
+def test_a_dropped_reply_that_cannot_be_looked_up_waits_for_fetch(leap, command, kind):
+    leap.on_submit, leap.lists_jobs = ["drop"], False
+    assert "not known" in command.error(*FIT, kind)
+    leap.lists_jobs = True
+    assert command.json("fetch", record())["loss"] == pytest.approx(best_loss())
+    assert leap.submissions == 1
+
+
+@KINDS
+def test_a_job_pending_for_ever_and_a_changed_graph(leap, command, kind):
+    leap.final_status = "PENDING"
+    assert "gave up waiting" in command.error(*FIT, kind, "--timeout", 0.2)
+    sent = leap.submissions
+    assert "unfinished job" in command.error(*FIT, kind)
+    assert "gave up waiting" in command.error("fetch", record(), "--timeout", 0.2)
+    leap.final_status = "COMPLETED"
+    leap.solvers["Zephyr"]["identity"]["version"]["graph_id"] = "second"
+    leap.solvers["Zephyr"]["properties"]["qubits"].pop(0)
+    assert command.json("fetch", record())["loss"] == pytest.approx(best_loss())
+    assert leap.submissions == sent
+
+
+def test_an_old_graph_id_is_refused(leap, command):
+    assert "graph_id" in command.error(*FIT, "qpu", "--solver", "Zephyr;graph_id=old")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+def test_a_process_stopped_before_the_reply_loses_nothing(leap, command, name):
+    arrived, stopped = threading.Event(), threading.Event()
+    leap.before_reply = lambda: arrived.set() or stopped.wait(30)
+    # A test runner's workers may ignore SIGINT, and their children would inherit that.
+    script = "import runpy, signal; signal.signal(2, signal.default_int_handler); runpy.run_module('ctxmix_qubo')"
+    with subprocess.Popen(
+        [sys.executable, "-c", script, *FIT, "qpu"], stderr=subprocess.PIPE, text=True
+    ) as process:
+        assert arrived.wait(60)
+        process.send_signal(getattr(signal, name))
+        message = process.communicate(timeout=30)[1]
+    stopped.set()
+    assert name == "SIGKILL" or (process.returncode, "fetch" in message) == (130, True)
+    assert command.json("fetch", record())["loss"] == pytest.approx(best_loss())
+    assert leap.submissions == 1
+
+
+def test_fetch_without_the_data_and_with_the_wrong_data(leap, command):
+    fitted = command.json(*FIT, "qpu", "--holdout", 0.25, "--record", "job.json")
+    assert "exists" in command.error(*FIT, "qpu", "--record", "job.json")
+    assert command.json("fetch", "job.json")["loss"] == pytest.approx(fitted["loss"])
+    with pytest.raises(cq.InputError, match="not those"):
+        cq.fetch("job.json", CASE.problem())
+    Path("data.npz").unlink()
+    result = command.json("fetch", "job.json")
+    assert result["loss"] is None
+    assert "is gone" in result["notes"][0]
+    assert set(result["weights"].values()) <= set(GRID.levels)
+
+
+@pytest.mark.live
+@pytest.mark.skipif(os.environ.get("CTXMIX_QUBO_LIVE") != "1", reason="spends Leap time; opt in")
+@pytest.mark.parametrize("sampler", [cq.Qpu(max_jobs=1, num_reads=100), cq.Hybrid(max_jobs=1)])
+def test_on_the_real_service(sampler):
+    solution = cq.fit(CASE.problem(), GRID, sampler=sampler)
+    assert len(solution.search.details["problem_ids"]) == 1
+    assert solution.search.sampler_loss <= solution.baselines.rounding

@@ -1,0 +1,276 @@
+"""Every layout gives the loss that the arrays give."""
+
+import csv
+import io
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+from layouts import CASE, LAYOUTS, MODELS, SYMBOLS, WEIGHTS, long_frame, wide_frame, write
+
+import ctxmix_qubo as cq
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".csv.gz", ".parquet", "frame"])
+def test_layouts_and_formats(name, suffix):
+    tables, options, expected = LAYOUTS[name]()
+    paths = {}
+    for stem, frame in tables.items():
+        paths[stem] = (
+            frame
+            if suffix == "frame" and len(tables) <= 2
+            else stem + suffix.replace("frame", ".csv")
+        )
+        if suffix == ".parquet":
+            duckdb.from_df(frame).write_parquet(paths[stem])
+        elif isinstance(paths[stem], str):
+            frame.to_csv(paths[stem], index=False, sep="\t" if suffix == ".tsv" else ",")
+    outcome_file = paths.pop("truth", None)
+    problem = cq.read_table(list(paths.values()), outcome_file=outcome_file, **options)
+    assert problem.loss(WEIGHTS) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_saved_weights_read_a_new_file(name, command):
+    tables, options, _ = LAYOUTS[name]()
+    paths, options = write(tables, options)
+    flags = [
+        word for key, value in options.items() for word in ("--" + key.replace("_", "-"), value)
+    ]
+    result = command.json("fit", *paths, *flags, "--continuous", "-o", "w.json")
+    forecast = np.array(command.json("predict", "w.json", *paths)["probabilities"])
+    problem = cq.read_table(paths, **options)
+    assert result["loss"] == pytest.approx(cq.relax(problem).loss)
+    assert forecast[: problem.n_events if name != "distribution" else None] == pytest.approx(
+        cq.relax(problem).predict(problem)
+    )
+
+
+LONG = {
+    "model_column": "model",
+    "symbol_column": "symbol",
+    "value_column": "p",
+    "keys": "id",
+    "outcome": "result",
+}
+
+
+def test_symbols_match_by_name_in_a_new_file_without_outcomes():
+    long_frame().to_csv("old.csv", index=False)
+    new = (
+        long_frame()
+        .drop(columns="result")
+        .sort_values(["id", "symbol", "model"], ascending=[True, False, False])
+    )
+    new.to_csv("new.csv", index=False)
+    solution = cq.relax(cq.read_table("old.csv", **LONG))
+    forecast = cq.predict_table(solution, "new.csv")
+    assert forecast.symbols == SYMBOLS
+    assert forecast.keys["id"][:2] == ["00", "01"]
+    assert forecast.probabilities == pytest.approx(solution.predict(CASE.predictions))
+
+
+def test_missing_forecasts_need_a_choice():
+    frame = long_frame().query("not (model == 'knn' and id < '03')")
+    with pytest.raises(
+        cq.InputError, match=r"'knn'.*uniform fills 3 of 36.*3 of 12 events.*1 of 3 models"
+    ):
+        cq.read_table(frame, **LONG)
+    filled = CASE.predictions.copy()
+    filled[:3, MODELS.index("knn")] = 1 / 3
+    uniform = cq.read_table(frame, missing="uniform", **LONG)
+    assert uniform.loss(WEIGHTS) == pytest.approx(
+        cq.Problem.from_predictions(filled, CASE.target, names=MODELS).loss(WEIGHTS)
+    )
+    assert cq.read_table(frame, missing="drop-events", **LONG).n_events == 9
+    assert "knn" not in cq.read_table(frame, missing="drop-models", **LONG).names
+    assert len(cq.predict_table(cq.relax(uniform), frame).probabilities) == 12
+
+
+def test_what_is_left_out_is_reported():
+    frame = pd.DataFrame(
+        {
+            "a": [0.2, 0.9, 0.4, 0.5],
+            "b": [0.2, 0.9, 0.4, 0.5],
+            "empty": np.nan,
+            "day": "Monday",
+            "y": [0, 1, None, 1],
+        }
+    )
+    frame.to_csv("t.csv")
+    problem = cq.read_table("t.csv", outcome="y")
+    notes = " ".join(problem.origin.notes)
+    assert (problem.names, problem.n_events) == (("a", "b"), 3)
+    assert all(words in notes for words in ("1 of 4 events", "'empty'", "'day'", "Near-duplicates"))
+
+
+def test_rows_for_zero_probabilities_may_be_absent():
+    frame = pd.DataFrame(
+        {
+            "id": [1, 2, 2],
+            "model": "m",
+            "symbol": list("aab"),
+            "p": [1, 0.25, 0.75],
+            "result": list("abb"),
+        }
+    )
+    assert cq.read_table(frame, pool="linear", **LONG).loss([1]) == pytest.approx(-np.log(0.75) / 2)
+
+
+def test_sample_weights_groups_and_costs_from_columns_and_files():
+    frame, weight = long_frame(), np.arange(12.0)
+    frame["w"], frame["cost"] = frame.id.astype(float), frame.model.map(len)
+    frame["site"] = frame.id.astype(int) % 2
+    pd.DataFrame({"id": frame.id.unique(), "w": weight})[::-1].to_csv("w.csv", index=False)
+    Path("costs.csv").write_text(
+        "model,cost\n" + "".join(f"{m.upper()},{len(m)}\n" for m in MODELS)
+    )
+    expected = cq.Problem.from_predictions(
+        CASE.predictions, CASE.target, names=MODELS, sample_weight=weight
+    )
+    for sample_weight, costs in (("w", "cost"), ("w.csv", "costs.csv")):
+        problem = cq.read_table(
+            frame, sample_weight=sample_weight, costs=costs, group_column="site", **LONG
+        )
+        assert problem.loss(WEIGHTS) == pytest.approx(expected.loss(WEIGHTS))
+        assert np.flatnonzero(
+            cq.fit(problem, constraints=cq.Constraints(budget=3)).weights
+        ).tolist() == [1]
+        assert problem.split(0.5)[1].n_events == 6
+
+
+def test_models_picks_some():
+    for frame, options in (
+        (wide_frame(), {"columns": "{model}_{symbol}", "outcome": "result"}),
+        (long_frame(), LONG),
+    ):
+        problem = cq.read_table(frame, models=["knn", "random_forest"], **options)
+        assert problem.single_losses == pytest.approx(CASE.losses(np.eye(3))[[1, 0]])
+        with pytest.raises(cq.InputError, match="'svm'"):
+            cq.read_table(frame, models=["knn", "svm"], **options)
+
+
+def test_a_mapping_of_columns():
+    assert cq.read_table({"a": [0.5, 0.25], "y": [True, False]}, outcome="y").loss(
+        [1]
+    ) == pytest.approx(-np.log(0.375) / 2)
+
+
+def test_types_are_not_guessed_from_the_first_rows():
+    rows = [f"{i + 2},{i % 2},{i % 2}" for i in range(30_000)] + ["01,0.4,1", "1,0.6,1"]
+    Path("t.csv").write_text("\n".join(["key,p,y", *rows]))
+    problem = cq.read_table("t.csv", keys="key", outcome="y", pool="linear")
+    assert problem.loss([1]) == pytest.approx(-np.log(0.24) / 30_002)
+
+
+@pytest.mark.parametrize(
+    ("where", "events"),
+    [
+        ("home > away", 2),
+        ("home > '50'", 3),
+        ("team = 'BOS'", 2),
+        ("team = winner", 1),
+        ("day >= '2024-10-01'", 2),
+        ("code = '01'", 1),
+        ("code = 1", 2),
+        ("final", 1),
+        ("team LIKE 'n%' OR home - away IN (1, 2)", 2),
+        ("winner IS NULL", 1),
+    ],
+)
+def test_expressions_compare_what_the_cells_mean(where, events):
+    Path("t.csv").write_text(
+        "p,y,home,away,team,winner,day,code,final\n0.6,1,100,99,BOS,bos,2024-9-30,01,true\n"
+        "0.7,0,99,100,Bos,NYK,2024-10-02,1,no\n0.8,1,120,80,NYK,,2024-11-01,2,0\n"
+    )
+    assert cq.read_table("t.csv", models="p", outcome="y", where=where).n_events == events
+
+
+def test_no_extension_is_downloaded():
+    from ctxmix_qubo.tables.layout import Layout
+    from ctxmix_qubo.tables.sheet import reading
+
+    with reading(Layout()) as reader:
+        query = "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%_known_extensions'"
+        assert reader.connection.execute(query).fetchall() == [("false",)] * 2
+
+
+def test_names_stay_text(command):
+    names = ["=1+1", "a\x1b[31m", '"); DROP TABLE cells; --', r"$\bad{$"]
+    values = np.random.default_rng(0).uniform(0.3, 0.7, (9, 4))
+    pd.DataFrame(values, columns=names).assign(y=np.arange(9) % 2).to_csv("t[1]'.csv", index=False)
+    report = command.text(
+        "fit", "t[1]'.csv", "--outcome", "y", "--frontier", "--plot", "f.png", "-o", "w.csv"
+    )
+    assert "\x1b" not in report
+    rows = list(csv.reader(io.StringIO(Path("w.csv").read_text())))
+    assert [row[0] for row in rows] == ["model_id", "'=1+1", r"a\x1b[31m", *names[2:]]
+
+
+PLAIN = {"outcome": "y"}
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("a,b,y\n.1,.2,1\n\n.3,x,0\n", PLAIN, "t.csv, row 4, column 'b': 'x' is not a number"),
+        ("a,b,y\n.1,.2,1\n.3,40,0\n", PLAIN, "row 3, column 'b', model 'b'.*above 1.*'percent'"),
+        ("a,b,y\n.1,.2,1\n.3,.4,2\n", PLAIN, "row 3, column 'y': the outcome 2"),
+        ("a,b,y\n.1,.2,1\n.3,.4,0,9\n", PLAIN, "row 3 has more fields"),
+        ("a,b,y\n.1,.2,1\n.3,.4\n", PLAIN, "row 3 has fewer fields"),
+        ("Results,,\na,b,y\n.1,.2,1\n", PLAIN, "--skip-rows"),
+        ("Results\na,b,y\n.1,.2,1\n", PLAIN, "--skip-rows"),
+        ("a b y\n.1 .2 1\n", PLAIN, "no column 'y'"),
+        ("a,a,y\n.1,.2,1\n", PLAIN, "duplicate predictions"),
+        ("k,a,y\nx,.1,1\nx,.2,1\n", PLAIN | {"keys": "k"}, "k = 'x': t.csv, row 2.*row 3"),
+        ("k,a,y\nx,.1,1\n,.2,1\n", PLAIN | {"keys": "k"}, "row 3, column 'k' is empty"),
+        (
+            "k,m,p,y\n1,a,.1,1\n1,b,.2,0\n",
+            PLAIN | {"keys": "k", "model_column": "m"},
+            "conflicting.*row 2.*row 3",
+        ),
+        (
+            "m_a,m_b,y\n.5,.5,c\n",
+            PLAIN | {"columns": "{model}_{symbol}"},
+            "row 2, column 'y': 'c' is not one",
+        ),
+        (
+            "m_a,m_b,y\n.5,.3,a\n",
+            PLAIN | {"columns": "{model}_{symbol}"},
+            "row 2, model 'm'.*sum to 0.8",
+        ),
+        (
+            "m_a,m_b,n_a,y\n.5,.5,1,a\n",
+            PLAIN | {"columns": "{model}_{symbol}"},
+            "model 'n' has columns",
+        ),
+        ("a,s,t\n.5,1,2\n.5,1O,2\n", {"outcome": "s > t"}, "row 3, column 's': '1O'"),
+        ("a,s\n.5,1\n", {"outcome": "s > (SELECT 1)"}, "uses subquery"),
+        ("a,s\n.5,1\n", {"outcome": "s > 0; SELECT 1"}, "one expression"),
+        ("a,y,d\n.5,1,01/02/2024\n", PLAIN | {"where": "d > '2024-01-01'"}, "not a date"),
+        ("a;t\n1,234;5\n2;6\n", {"target": "t"}, "row 2, column 'a'.*--decimal"),
+        ("a,t\n1,5\n3,6\n4,11\n", {"target": "t"}, "row 4 is the total"),
+        ("a,y\n.5,\n", PLAIN, "has an outcome"),
+        ("a,y\n", PLAIN, "no rows"),
+        ("", PLAIN, "is empty"),
+        ("a,y\n.5,1\n", {}, "say what happened"),
+        ("a,y\n.5,1\n", {"outcom": "y"}, "unknown option 'outcom'"),
+    ],
+)
+def test_errors(text, options, message):
+    Path("t.csv").write_text(text)
+    with pytest.raises(cq.InputError, match=message):
+        cq.read_table("t.csv", **options)
+
+
+def test_joins_that_would_go_wrong_silently():
+    tables, options, _ = LAYOUTS["hub"]()
+    paths, options = write(tables, options)
+    with pytest.raises(cq.InputError, match="conflicting outcomes.*--keys"):
+        cq.read_table(paths, **options | {"keys": "id"})
+    tables["truth"].assign(id=tables["truth"].id.astype(int)).to_csv("truth.csv", index=False)
+    with pytest.raises(cq.InputError, match="written differently.*'00'.*'0'"):
+        cq.read_table(paths, **options)
