@@ -1,3 +1,3 @@
-from ctxmix_qubo.cli.main import main
+from ctxmix_qubo.cli.main import run
 
-raise SystemExit(main())
+run()

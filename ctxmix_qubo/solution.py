@@ -86,14 +86,14 @@ class Solution:
         problem: Problem,
         weights: Floats,
         *,
+        loss: float | None = None,
         rounding: float | None = None,
         continuous: float | None = None,
         **fields: Any,
     ) -> "Solution":
-        """Score `weights` on `problem`, beside the baselines."""
-        singles = problem.single_losses
-        equal = np.full(problem.n_models, 1 / problem.n_models)
-        loss, equal_loss = problem.objective.losses(np.array([weights, equal])).tolist()
+        """`weights` beside the baselines. Their loss is computed unless it is given."""
+        singles, equal_loss = problem.single_losses, problem.equal_loss
+        loss = problem.loss(weights) if loss is None else loss
         best = int(singles.argmin())
         return cls(
             names=problem.names,

@@ -18,7 +18,7 @@ from stand_in import TOKEN, Leap
 import ctxmix_qubo as cq
 
 GRID = cq.Grid(-1, 1, 0.125)
-CASE = make_case(0, 8, events=300, symbols=2, flavour="correlated")
+CASE = make_case(2, 8, events=300, symbols=2, flavour="correlated")
 FIT = ("fit", "data.npz", "--grid", "-1:1:1/8", "--sampler")
 KINDS = pytest.mark.parametrize("kind", ["qpu", "hybrid"])
 

@@ -1,9 +1,11 @@
 """The entry point. Nothing heavy is imported until the arguments have been parsed."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from ctxmix_qubo.cli.arguments import parse
 from ctxmix_qubo.errors import CtxmixError, InputError
@@ -35,3 +37,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         message, status = " ".join(["interrupted.", *getattr(interrupt, "__notes__", ())]), 130
     print(f"ctxmix-qubo: {printable(message)}", file=sys.stderr)
     return status
+
+
+def run() -> NoReturn:
+    """`main` as a whole process."""
+    # Imports make many objects and little garbage. Searching them for cycles, as they load and
+    # again at exit, took a fifth of a small fit.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

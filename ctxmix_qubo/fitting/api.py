@@ -62,6 +62,7 @@ def relax(problem: Problem, grid: GridLike | None = None) -> Solution:
     return Solution.of(
         problem,
         optimum.weights,
+        loss=optimum.loss,
         lower_bound=optimum.lower_bound,
         continuous=optimum.loss,
         at_grid_end=space.at_grid_end(optimum.weights),

@@ -10,11 +10,13 @@ from ctxmix_qubo.arrays import Floats, Ints
 from ctxmix_qubo.fitting.incumbent import Incumbent
 from ctxmix_qubo.problem.newton import Optimum, minimise
 from ctxmix_qubo.problem.objective import Expansion
+from ctxmix_qubo.problem.region import Region
 from ctxmix_qubo.qubo.simplex import SUM_TOLERANCE, apportion
 
 Support = tuple[int, ...]
 
 _SMALL = 1 << 18  # terms × models, below which each model's removal is refitted on the true loss
+_STEEP = 100  # next to a linear pool's zero, a Newton step gains far less than is to be had
 
 
 class Swaps:
@@ -92,11 +94,21 @@ class Swaps:
         losses = around.loss + weight * (slope + 0.5 * weight * curvature)
         return {int(model): float(losses[model]) for model in np.flatnonzero(able)}
 
+    def _hopeless(self, here: Expansion, region: Region) -> bool:
+        """Whether even a few times the gain of a Newton step would not beat the incumbent."""
+        if np.isinf(here.loss) or region.slack(here.centre, here.gradient) > _STEEP:
+            return False
+        gain = here.loss - float(here.values(region.minimise(here)))
+        return here.loss - 4 * gain > self._incumbent.loss
+
     def _refit_on_grid(self, models: Ints, quadratic: Expansion) -> None:
         if self._space.sums_to_one and not self._reaches_one(models):
             return
         objective, space = self._objective.select(models), self._space.select(models)
-        optimum = minimise(objective, space.region, self._guess(models, quadratic), 1e-4)
+        guess = self._guess(models, quadratic)
+        if self._hopeless(objective.expand(guess), space.region):
+            return
+        optimum = minimise(objective, space.region, guess, 1e-4)
         if optimum.lower_bound >= self._incumbent.loss:
             return
         rounded = space.levels.snap(optimum.weights)

@@ -46,11 +46,13 @@ class Problem:
         self.names = inputs.model_names(names, rows.values.shape[1])
         self.symbols = symbols
         self.origin = Origin()
-        self.objective = Objective(events_of(form, rows))
-        totals, mass, events, zeros = self.objective.events.sum_rows(_Survey(form, self.names))
+        stored = events_of(form, rows)
+        singles, equal, mass, events, zeros = stored.sum_rows(_Survey(form, self.names))
+        self.objective = Objective(stored if zeros else events_of(form.without_zeros(), stored.rows))
         if not 0 < mass < np.inf:
             raise InputError("the sample weights must have a positive, finite sum")
-        self.single_losses: Floats = totals / mass  # each model alone: the paper's E_μ[η_i]
+        self.single_losses: Floats = singles / mass  # each model alone: the paper's E_μ[η_i]
+        self.equal_loss = float(equal / mass)
         self.n_events = int(events)
         self.floored = 0 if form.floor is None else int(zeros)
 
@@ -254,7 +256,7 @@ def _sample_weight(value: ArrayLike | None, events: int) -> Stored | None:
 
 @dataclass(frozen=True)
 class _Survey:
-    """The first pass over a problem's rows: check them, and score each model alone."""
+    """The first pass over a problem's rows: check them, and score the simple baselines."""
 
     form: Form
     names: tuple[str, ...]
@@ -263,16 +265,14 @@ class _Survey:
         checker = RowChecker(self.form, self.names, rows, first_event)
         zeros = checker.check()
         block = self.form.block(rows)
-        totals = block.single_losses()
-        weight = rows.sample_weight
+        weight, n = rows.sample_weight, len(self.names)
         counted = np.ones(len(rows.values), bool) if weight is None else weight > 0
-        if np.isinf(totals).all():
-            hopeless = np.isinf(block.event_losses(np.ones((1, len(totals))))[0])
-            if hopeless.any():
-                counted[counted] = True if self.form.kind == "distributions" else hopeless
-                checker.fail(
-                    counted,
-                    "every model gives probability 0 to an outcome, so every linear mixture has "
-                    "infinite loss; set a floor (floor= or --floor)",
-                )
-        return totals, block.mass.sum(), counted.sum(), zeros
+        equal = block.event_losses(np.full((1, n), 1 / n))[0]
+        if (hopeless := np.isinf(equal)).any():
+            counted[counted] = True if self.form.kind == "distributions" else hopeless
+            checker.fail(
+                counted,
+                "every model gives probability 0 to an outcome, so every linear mixture has "
+                "infinite loss; set a floor (floor= or --floor)",
+            )
+        return block.single_losses(), equal @ block.mass, block.mass.sum(), counted.sum(), zeros

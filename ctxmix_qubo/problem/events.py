@@ -16,7 +16,8 @@ from ctxmix_qubo.problem.form import Form, Rows
 from ctxmix_qubo.problem.pools import Block
 from ctxmix_qubo.progress import track
 
-BLOCK_VALUES = 1 << 18  # 2 MiB of float64: small enough for the cache, large enough to hide Python
+BLOCK_VALUES = 1 << 19  # 4 MiB of float64: small enough for the cache, large enough to hide Python
+_MOST_ROWS = 1 << 15
 _MOST_TASKS = 64
 _MIB = 1 << 20
 
@@ -45,8 +46,9 @@ class Events:
         self.width = math.prod(symbols) if form.pool != "linear" or self.count == 1 else 1
         row_values = self.n_models * math.prod(symbols)
         # A Hessian is efficient only on a block with more rows than columns.
-        self._block_rows = max(1, max(BLOCK_VALUES, 2 * self.n_models**2) // row_values)
-        allowance = max(64 * _MIB, min(rows.values.nbytes // 4, 256 * _MIB))
+        most_values = max(BLOCK_VALUES, 2 * self.n_models**2)
+        self._block_rows = min(max(1, most_values // row_values), _MOST_ROWS)
+        allowance = max(32 * _MIB, min(rows.values.nbytes // 4, 256 * _MIB))
         self.keeps_blocks = keep and 8 * self.count * self.n_models * self.width <= allowance
         self._kept: dict[int, Block] = {}
 
@@ -77,7 +79,10 @@ class Events:
 
     def _rows_at(self, start: int) -> Rows:
         rows = self.rows.take(slice(start, start + self._block_rows))
-        return rows if self.models is None else rows._replace(values=rows.values[:, self.models])
+        values = rows.values if self.models is None else rows.values[:, self.models]
+        if values.dtype == np.float64 and not values.flags.forc:
+            values = values.copy(order="K")  # once, and not in every product
+        return rows._replace(values=values)
 
     def _block_at(self, start: int) -> Block:
         if start in self._kept:

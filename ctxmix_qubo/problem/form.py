@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,8 @@ class Form:
     scale: str
     floor: float | None = None  # what an exact zero becomes; None leaves it
 
+    seeks_zeros: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         require_choice("pool", self.pool, POOLS)
         scale = scale_named(self.scale)
@@ -53,6 +55,10 @@ class Form:
     @property
     def units(self) -> Scale:
         return SCALES[self.scale]
+
+    def without_zeros(self) -> "Form":
+        """For rows that are known to have none. A change of units might still round to zero."""
+        return _FormWithoutZeros(**vars(self)) if self.units.factor == 1 else self
 
     def block(self, rows: Rows) -> Block:
         mass = np.ones(len(rows.values))
@@ -78,7 +84,7 @@ class Form:
     def log_masses(self, values: Floats) -> Floats:
         """Floored logarithms. They are normalised only if there is a zero to floor."""
         logs = self.units.log_masses(values)
-        if self.floor is not None and logs.min(initial=0) == -np.inf:
+        if self.floor and self.seeks_zeros and logs.min(initial=0) == -np.inf:
             if self.kind != "likelihoods":
                 logs = logs - log_sum_exp(logs, -1)
             logs = np.where(np.isinf(logs), math.log(self.floor), logs)
@@ -86,7 +92,7 @@ class Form:
 
     def logits(self, values: Floats) -> Floats:
         logits = self.units.log_odds(values)
-        if self.floor is not None and not np.isfinite(logits).all():
+        if self.floor and self.seeks_zeros and not np.isfinite(logits).all():
             certain = -math.log(self.floor)
             logits = np.nan_to_num(logits, posinf=certain, neginf=-certain)
         return logits
@@ -141,6 +147,10 @@ class Form:
             # A whole row may be extreme, and then its mixture would underflow.
             return LinearBlock.from_logs(SCALES["probability"].log_masses(known), mass)
         return LinearBlock(known, mass)
+
+
+class _FormWithoutZeros(Form):
+    seeks_zeros = False
 
 
 def _at_outcomes(values: Floats, outcomes: Stored) -> Floats:

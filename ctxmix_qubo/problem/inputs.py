@@ -20,7 +20,7 @@ def numbers(value: Any, what: str) -> Stored:
         raise InputError(f"{what} have masked entries; fill them or leave their events out")
     try:
         array = value if is_dask(value) else np.asarray(value)
-        if array.dtype.kind == "O":
+        if array.dtype.kind == "O" or array.dtype == np.longdouble != np.float64:
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be numbers in rows of equal length: {error}") from None

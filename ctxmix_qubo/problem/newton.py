@@ -11,6 +11,7 @@ from ctxmix_qubo.progress import track
 
 _MOST_STEPS = 300
 _CHEAP_HESSIAN = 1 << 24  # multiplications, below which every step gets an exact Hessian
+_MODELS_PER_PASS = 100  # a Hessian costs about one more pass for each so many models
 _SINGLE_PRECISION_HESSIANS = 6  # needing more means that the models are too alike for float32
 
 
@@ -43,16 +44,12 @@ def minimise(
     The loss is infinite only if it is so throughout the region.
     """
     cheap = hessian_is_cheap(objective)
-    tolerance = tolerance or (1e-10 if cheap else 1e-7)
-    if start is None:
-        start = _warm_start(objective, region)
-    elif region.sums_to_one:
-        start = _off_the_edge(region.project(start), region)
-    current = objective.expand(start, np.float64 if cheap else np.float32)
+    tolerance = tolerance or (1e-10 if cheap else 5e-7)
+    current, hessians = _first_expansion(objective, region, start, cheap)
     if np.isinf(current.loss):
         return Optimum(current, np.inf)
     slack = region.slack(current.centre, current.gradient)
-    bound, hessians, stalls, refresh = current.loss - slack, 1, 0, cheap
+    bound, stalls, age, refresh = current.loss - slack, 0, 0, cheap or not hessians
     for _ in track(iter(range(_MOST_STEPS)), "Newton steps"):
         if current.loss - bound <= tolerance or stalls >= 3:
             break
@@ -65,7 +62,9 @@ def minimise(
         stalled = following.loss >= current.loss - _noise(current) and slack > previous_slack / 2
         stalls = stalls + 1 if stalled and exact else 0
         # A pass without a Hessian is much cheaper, so keep the old one while it does well.
-        refresh = cheap or (slack > previous_slack / 4 and (exact or not refresh))
+        age = 0 if refresh else age + 1
+        worn = exact or age > objective.n_models // _MODELS_PER_PASS
+        refresh = cheap or (worn and slack > previous_slack / 4)
         current, bound = following, max(bound, following.loss - slack)
     return Optimum(current, min(bound, current.loss) - _noise(current))
 
@@ -74,10 +73,20 @@ def _noise(expansion: Expansion) -> float:
     return 1e-14 * (1 + abs(expansion.loss))
 
 
-def _warm_start(objective: Objective, region: Region) -> Floats:
-    if objective.sample is None:
-        return region.middle()
-    return _off_the_edge(minimise(objective.sample, region, tolerance=1e-3).weights, region)
+def _first_expansion(
+    objective: Objective, region: Region, start: Floats | None, cheap: bool
+) -> tuple[Expansion, int]:
+    """Where to begin, and how many Hessians of all the events that took.
+
+    A sample's optimum and its Hessian make the first step, so that the one costly Hessian is
+    taken near the optimum, where it serves to the end.
+    """
+    if start is None and objective.sample is not None:
+        rough = minimise(objective.sample, region, tolerance=1e-2).expansion
+        first = objective.expand(_off_the_edge(rough.centre, region), None)
+        return replace(first, hessian=rough.hessian), 0
+    start = region.middle() if start is None else _off_the_edge(region.project(start), region)
+    return objective.expand(start, np.float64 if cheap else np.float32), 1
 
 
 def _off_the_edge(point: Floats, region: Region) -> Floats:

@@ -45,10 +45,10 @@ class Objective:
     @cached_property
     def sample(self) -> "Objective | None":
         """A small share of the events, where they are so many that it can stand in for them."""
+        enough = max(2000 // self.events.width, 12 * self.n_models)
         # A prime stride does not fall in step with bits in a byte or days in a week.
-        stride = 17
-        plenty = self.events.count >= stride * max(2000 // self.events.width, 20 * self.n_models)
-        if not plenty or self.terms * self.n_models < 1 << 20:
+        stride = next((s for s in (17, 5) if self.events.count >= s * enough), None)
+        if stride is None or self.terms * self.n_models < 1 << 19:
             return None
         thinned = self.events.thinned(stride)
         weight = thinned.rows.sample_weight

@@ -13,12 +13,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ctxmix_qubo.arrays import Floats
-from ctxmix_qubo.problem.scales import log_sum_exp, sigmoid, softplus
+from ctxmix_qubo.problem.scales import log_sum_exp, softplus
 
 POOLS = ("log-linear", "linear")
 
 # Below this a sum of products may have lost terms to underflow.
 UNDERFLOW = 1e-280
+_FACTORS = 128
 
 
 class Derivatives(NamedTuple):
@@ -68,23 +69,26 @@ class TwoSymbolBlock:
         if not len(self.mass) or np.ptp(self.mass):
             return self.mass @ softplus(self.logits * self.signs[:, None])
         # softplus(s) = (s + |s|)/2 + ln(1 + exp(−|s|)). With equal masses the logarithms merge
-        # into one for each product of 1,000 factors, which cannot overflow.
-        tail = np.abs(self.logits)
-        total = (np.dot(self.mass * self.signs, self.logits) + np.dot(self.mass, tail)) / 2
-        np.exp(np.negative(tail, out=tail), out=tail)
+        # into one for each product of _FACTORS terms, which cannot overflow.
+        tail = np.copysign(self.logits, -1)
+        total = (np.dot(self.mass * self.signs, self.logits) - np.dot(self.mass, tail)) / 2
+        np.exp(tail, out=tail)
         tail += 1
-        products = [tail[i : i + 1000].prod(axis=0) for i in range(0, len(tail), 1000)]
-        return total + self.mass[0] * np.log(products).sum(axis=0)
+        whole = len(tail) - len(tail) % _FACTORS
+        products = tail[:whole].reshape(_FACTORS, -1, tail.shape[1]).prod(axis=0)
+        logs = np.log(products).sum(axis=0) + np.log(tail[whole:].prod(axis=0))
+        return total + self.mass[0] * logs
 
     def derivatives(self, weights: Floats, precision: DTypeLike | None) -> Derivatives:
         scores = (self.logits @ weights) * self.signs
-        miss = sigmoid(scores)
+        losses = softplus(scores)
+        miss = np.exp(scores - losses)
         weighted = self.mass * miss
         hessian = _NO_HESSIAN
         if precision:
             hessian = _gram(self.logits, np.sqrt(weighted * (1 - miss)), precision)
         gradient = np.dot(weighted * self.signs, self.logits)
-        return Derivatives(self.mass @ softplus(scores), gradient, hessian)
+        return Derivatives(self.mass @ losses, gradient, hessian)
 
 
 @dataclass(frozen=True)

@@ -86,8 +86,8 @@ def log_sum_exp(logs: Floats, axis: int) -> Floats:
 
 def softplus(scores: Floats) -> Floats:
     """ln(1 + exp), several times faster than `np.logaddexp`."""
-    tail = np.abs(scores)
-    np.log1p(np.exp(np.negative(tail, out=tail), out=tail), out=tail)
+    tail = np.copysign(scores, -1)
+    np.log1p(np.exp(tail, out=tail), out=tail)
     tail += np.maximum(scores, 0)
     return tail
 

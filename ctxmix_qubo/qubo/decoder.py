@@ -225,11 +225,12 @@ class Decoder:
 
 
 def solution_on(
-    problem: Problem, space: Space, weights: Floats, reference: Reference, search: Search | None
+    problem: Problem, space: Space, weights: Floats, reference: Reference, search: Search, loss: float | None = None
 ) -> Solution:
     return Solution.of(
         problem,
         weights,
+        loss=loss,
         lower_bound=reference.lower_bound,
         continuous=reference.continuous,
         rounding=reference.rounding,

@@ -44,6 +44,8 @@ def reading(layout: Layout) -> Iterator[Reader]:
         }
         with duckdb.connect(config=config) as connection:
             connection.execute("SET enable_progress_bar = false")
+            # It would hoist each cast's rare branches, and run them on every cell.
+            connection.execute("SET disabled_optimizers = 'common_subexpressions'")
             yield Reader(connection, Path(scratch), layout)
 
 
