@@ -17,7 +17,7 @@ class Incumbent:
     def __init__(self, objective: Objective, space: Space, start: Floats) -> None:
         self.objective, self.space = objective, space
         # Scoring a few points costs little more than reading the events does.
-        self.quota = int(np.clip((1 << 23) // objective.terms, 8, 32))
+        self.quota = int(np.clip((1 << 21) // objective.terms, 8, 32))
         self.weights, self.rank = start, np.inf
         self._ranks: dict[bytes, float] = {}
         self.offer(start[None])

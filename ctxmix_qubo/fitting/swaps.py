@@ -34,7 +34,7 @@ class Swaps:
             for model, loss in self._additions(base, quadratic).items():
                 support = tuple(sorted([*base.tolist(), model]))
                 predicted[support] = min(loss, predicted.get(support, np.inf))
-        refits = np.clip((1 << 24) // (self._objective.terms * (len(used) + 1)), 3, 16)
+        refits = np.clip((1 << 23) // (self._objective.terms * (len(used) + 1)), 4, 16)
         for support in sorted(predicted, key=predicted.__getitem__)[:refits]:
             if support not in self._tried:
                 self._tried.add(support)

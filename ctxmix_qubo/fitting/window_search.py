@@ -43,7 +43,9 @@ def search_windows(start: Start, proposer: Proposer) -> Solution:
     if np.isinf(incumbent.loss):
         raise Unsatisfiable(NO_FINITE_LOSS)
     search = proposer.search(sampler_loss)
-    return solution_on(start.problem, space, incumbent.weights, start.reference, search, incumbent.loss)
+    return solution_on(
+        start.problem, space, incumbent.weights, start.reference, search, incumbent.loss
+    )
 
 
 def _nothing_left_to_learn(start: Start, quadratic: Expansion) -> bool:

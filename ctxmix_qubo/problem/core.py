@@ -48,7 +48,9 @@ class Problem:
         self.origin = Origin()
         stored = events_of(form, rows)
         singles, equal, mass, events, zeros = stored.sum_rows(_Survey(form, self.names))
-        self.objective = Objective(stored if zeros else events_of(form.without_zeros(), stored.rows))
+        self.objective = Objective(
+            stored if zeros else events_of(form.without_zeros(), stored.rows)
+        )
         if not 0 < mass < np.inf:
             raise InputError("the sample weights must have a positive, finite sum")
         self.single_losses: Floats = singles / mass  # each model alone: the paper's E_μ[η_i]

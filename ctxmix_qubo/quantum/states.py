@@ -15,6 +15,8 @@ from ctxmix_qubo.quantum.grand import GrandHamiltonian
 
 _BATCH_AMPLITUDES = 1 << 15
 
+Turns = Callable[[slice], Amplitudes]  # the phases of one kick, for some of an ensemble's states
+
 
 def phases(angles: Floats) -> Amplitudes:
     """exp(i · angles), which is quicker by parts."""
@@ -22,6 +24,23 @@ def phases(angles: Floats) -> Amplitudes:
     np.cos(angles, out=result.real)
     np.sin(angles, out=result.imag)
     return result
+
+
+class Turning:
+    """exp(i · duration · rates). On a linear schedule each is the last times a fixed factor."""
+
+    def __init__(self, rates: Floats) -> None:
+        self._rates, self._duration, self._increment = rates, 0.0, np.inf
+
+    def at(self, duration: float) -> Amplitudes:
+        if abs(self._duration + self._increment - duration) <= 1e-13 * duration:
+            self._duration += self._increment
+            self._turns *= self._factor
+        else:
+            self._duration, self._increment = duration, duration - self._duration
+            self._turns: Amplitudes = phases(duration * self._rates)
+            self._factor: Amplitudes = phases(self._increment * self._rates)
+        return self._turns
 
 
 class State(ABC):
@@ -58,14 +77,14 @@ class Density(State):
         # x is independent of x′ and x″, so the mean phase is a product of two smaller means.
         self._first = int(possible.sum())
         penalties = grand.penalty(*np.divmod(np.arange(symbols**2), symbols))
-        self._rates = np.vstack([grand.exponents[possible], -penalties])
+        self._turning = Turning(np.vstack([grand.exponents[possible], -penalties]))
         self._chances = np.append(grand.mu[possible], np.full(symbols**2, symbols**-2.0))[:, None]
 
     def drive(self, factors: list[Amplitudes]) -> None:
         self._matrix = propagate(factors, propagate([f.conj() for f in factors], self._matrix))
 
     def kick(self, duration: float) -> None:
-        turns = phases(duration * self._rates)
+        turns = self._turning.at(duration)
         weighted = self._chances * turns.conj()
         for part in (slice(self._first), slice(self._first, None)):
             self._matrix *= np.dot(turns[part].T, weighted[part])
@@ -90,11 +109,11 @@ class Ensemble(State):
         self,
         start: Amplitudes,
         chances: Floats,
-        next_diagonals: Callable[[], Callable[[slice], Floats]],
+        next_turns: Callable[[float], Turns],
         sampled: bool = False,
     ) -> None:
         self.vectors = np.tile(start, (len(chances), 1))
-        self._chances, self._next_diagonals, self._sampled = chances, next_diagonals, sampled
+        self._chances, self._next_turns, self._sampled = chances, next_turns, sampled
         size = max(1, _BATCH_AMPLITUDES // len(start))
         self._batches = [slice(i, i + size) for i in range(0, len(chances), size)]
 
@@ -103,9 +122,9 @@ class Ensemble(State):
             self.vectors[batch] = propagate(factors, self.vectors[batch]).T
 
     def kick(self, duration: float) -> None:
-        diagonals = self._next_diagonals()
+        turns = self._next_turns(duration)
         for batch in self._batches:
-            self.vectors[batch] *= phases(-duration * diagonals(batch))
+            self.vectors[batch] *= turns(batch)
 
     def probabilities(self) -> Floats:
         parts = (self._chances[b] @ np.abs(self.vectors[b]) ** 2 for b in self._batches)
@@ -139,15 +158,19 @@ class Ensemble(State):
         return (self.vectors.T * self._chances) @ self.vectors.conj()
 
 
+def _fixed(start: Amplitudes, chances: Floats, diagonals: Floats) -> Ensemble:
+    turning = Turning(-diagonals)
+    return Ensemble(start, chances, lambda duration: turning.at(duration).__getitem__)
+
+
 def ideal(grand: GrandHamiltonian, start: Amplitudes) -> Ensemble:
     """Equation (31)."""
-    return Ensemble(start, np.ones(1), lambda: lambda _: grand.effective)
+    return _fixed(start, np.ones(1), grand.effective[None])
 
 
 def never_refreshed(grand: GrandHamiltonian, start: Amplitudes) -> Ensemble:
     """One ν for the whole run: a branch for each x, x′ and x″."""
-    diagonals = grand.diagonal(*np.nonzero(grand.nu))
-    return Ensemble(start, grand.nu[grand.nu > 0], lambda: diagonals.__getitem__)
+    return _fixed(start, grand.nu[grand.nu > 0], grand.diagonal(*np.nonzero(grand.nu)))
 
 
 def trajectories(
@@ -173,4 +196,9 @@ def trajectories(
         return lambda batch: grand.diagonal(x[batch], x1[batch], x2[batch])
 
     first = None if refresh else draw()
-    return Ensemble(start, np.full(count, 1 / count), lambda: first or draw(), sampled=True)
+
+    def next_turns(duration: float) -> Turns:
+        diagonals = first or draw()
+        return lambda batch: phases(-duration * diagonals(batch))
+
+    return Ensemble(start, np.full(count, 1 / count), next_turns, sampled=True)

@@ -225,7 +225,12 @@ class Decoder:
 
 
 def solution_on(
-    problem: Problem, space: Space, weights: Floats, reference: Reference, search: Search, loss: float | None = None
+    problem: Problem,
+    space: Space,
+    weights: Floats,
+    reference: Reference,
+    search: Search,
+    loss: float | None = None,
 ) -> Solution:
     return Solution.of(
         problem,

@@ -54,12 +54,7 @@ class Levels:
 
     def _temperatures(self, model: LevelModel) -> list[tuple[float, float]]:
         """Reads start at different heats, since the barriers between choices of models vary."""
-        mild = model.step_cost * HOT
-        hottest = max(mild, model.excess * LIM) if model.space.limits else mild
-        return [
-            (hot, min(model.step_cost * COLD, hot / 8))
-            for hot in np.geomspace(hottest, max(mild / SPREAD, hottest / 32), self.num_reads)
-        ]
-
-
-HOT, COLD, LIM, SPREAD = 0.5, COLD_SHARE, 0.25, 4
+        mild, cold = model.step_cost / 20, model.step_cost * COLD_SHARE
+        hottest = max(3 * mild, model.excess / 4 if model.space.limits else 0)
+        heats = np.geomspace(hottest, max(mild, hottest / 32), self.num_reads)
+        return [(hot, cold) for hot in heats]
