@@ -1,0 +1,114 @@
+"""The best k models, beside abess and greedy forward selection."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import abess
+import numpy as np
+
+import ctxmix_qubo as cq
+from benchmarks import inputs
+from benchmarks.harness import Settings, bits_per_byte, ratio, seconds, table, timed
+
+GRID = cq.Grid(-8, 8, 1 / 16)
+
+
+def refitted(problem: cq.Problem, support: Sequence[int]) -> cq.Solution:
+    return cq.relax(problem.select([problem.names[model] for model in support]))
+
+
+def rounded_loss(problem: cq.Problem, support: Sequence[int]) -> float:
+    weights = refitted(problem, support).named_weights
+    return problem.loss({name: round(weight * 16) / 16 for name, weight in weights.items()})
+
+
+def greedy(problem: cq.Problem, count: int) -> list[int]:
+    """Each round refits with every remaining model, and keeps the best."""
+    support: list[int] = []
+    for _ in range(count):
+        rest = (model for model in range(problem.n_models) if model not in support)
+        support.append(min(rest, key=lambda model: refitted(problem, [*support, model]).loss))
+    return support
+
+
+def with_abess(logits: np.ndarray, bits: np.ndarray, sizes: Sequence[int]) -> tuple[float, list]:
+    """The time of its fastest setting, and the supports that all of its settings found."""
+    runs = []
+    for options in ({}, {"approximate_Newton": True}, {"exchange_num": 1}):
+        model = abess.LogisticRegression(
+            support_size=list(sizes), fit_intercept=False, thread=2, **options
+        )
+        runs.append(timed(partial(model.fit, logits, bits), 1, budget=5))
+    return min(run.seconds for run in runs), [np.flatnonzero(run.result.coef_) for run in runs]
+
+
+def rows(settings: Settings) -> Iterator[tuple]:
+    for name, problem in inputs.samples(settings, 64):
+        logits, bits = np.asfortranarray(problem.rows.values, float), problem.rows.outcomes
+
+        def fit(sampler: str, logits: np.ndarray = logits, bits: np.ndarray = bits) -> cq.Solution:
+            own = cq.Problem.from_predictions(logits, bits, scale="logit")
+            return cq.fit(own, GRID, constraints=cq.Constraints(6), sampler=sampler)
+
+        (elapsed, found), (peer_time, supports) = (
+            timed(partial(fit, "auto"), 3),
+            with_abess(logits, bits, [6]),
+        )
+        losses = [
+            found.loss,
+            fit("neal").loss,
+            min(rounded_loss(problem, support) for support in supports),
+        ]
+        losses += [rounded_loss(problem, greedy(problem, 6)), found.baselines.rounding]
+        yield (
+            name,
+            *map(bits_per_byte, losses),
+            seconds(elapsed),
+            seconds(peer_time),
+            ratio(peer_time / elapsed),
+        )
+
+
+def run(settings: Settings) -> None:
+    header = (
+        "sample",
+        "default",
+        "neal",
+        "abess",
+        "greedy",
+        "six largest",
+        "our time",
+        "abess's",
+        "ratio",
+    )
+    table("6 of 64 context models, in bits per byte", header, rows(settings))
+
+    _, problem = next(inputs.samples(settings, 64))
+    logits, sizes = np.asfortranarray(problem.rows.values, float), range(1, 9)
+    shared = timed(lambda: cq.frontier(problem, GRID, sizes=sizes), 1).seconds
+    apart = timed(
+        lambda: [cq.fit(problem, GRID, constraints=cq.Constraints(k)) for k in sizes], 1
+    ).seconds
+    path = with_abess(logits, problem.rows.outcomes, sizes)[0]
+    row = (seconds(shared), seconds(apart), seconds(path), ratio(path / shared))
+    table(
+        "The frontier of 1 to 8 of 64", ("`frontier`", "eight fits", "abess's path", "ratio"), [row]
+    )
+
+    large = cq.Problem.from_bytes(inputs.calgary(settings, "book2", settings.size(125_000)), 256)
+    relaxed = timed(lambda: cq.relax(large), 3).seconds
+    elapsed, found = timed(
+        lambda: cq.fit(large, GRID, constraints=cq.Constraints(16)), 1, budget=20
+    )
+    row = (
+        seconds(relaxed),
+        seconds(elapsed),
+        ratio(elapsed / relaxed),
+        bits_per_byte(found.loss),
+        bits_per_byte(found.baselines.rounding),
+    )
+    table(
+        f"16 of 256 models on {large.n_events:,} events",
+        ("`relax`", "`fit`", "over `relax`", "bits per byte", "16 largest"),
+        [row],
+    )
