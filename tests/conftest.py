@@ -1,8 +1,11 @@
 import json
+import logging
 import os
 import sys
+from pathlib import Path
 
 import pytest
+from stand_in import TOKEN, Leap
 
 from ctxmix_qubo.cli.main import main
 
@@ -65,3 +68,24 @@ class Command:
 @pytest.fixture
 def command(capsys):
     return Command(capsys)
+
+
+@pytest.fixture
+def leap(monkeypatch, caplog):
+    """The stand-in, with Ocean pointed at it. No token may leak, and no job be doubled."""
+    caplog.set_level(1)
+    caplog.set_level(1, "dwave.cloud")
+    caplog.set_level(logging.WARNING, "numba")
+    with Leap() as server:
+        for name in (
+            "DWAVE_API_ENDPOINT",
+            "DWAVE_METADATA_API_ENDPOINT",
+            "DWAVE_LEAP_API_ENDPOINT",
+        ):
+            monkeypatch.setenv(name, server.url)
+        monkeypatch.setenv("DWAVE_API_TOKEN", TOKEN)
+        yield server
+        server.shutdown()
+    assert not any(TOKEN in record.getMessage() for record in caplog.get_records("call"))
+    assert not any(TOKEN.encode() in path.read_bytes() for path in Path().rglob("*.json"))
+    assert len({job["label"] for job in server.jobs.values()}) == len(server.jobs)

@@ -1,4 +1,4 @@
-"""A stand-in for Leap on 127.0.0.1, which refuses what the service's documentation says it would."""
+"""A stand-in for Leap on 127.0.0.1, which refuses what the service is documented to refuse."""
 
 import base64
 import hashlib

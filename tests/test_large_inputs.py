@@ -70,7 +70,7 @@ def test_a_cluster_of_two_processes_even_if_one_is_killed(command, tmp_path):
             armed.rename(fired)
         except FileNotFoundError:
             return chunk
-        os.kill(os.getpid(), signal.SIGKILL)
+        return os.kill(os.getpid(), signal.SIGKILL)
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster):

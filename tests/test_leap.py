@@ -1,7 +1,6 @@
 """Ocean's real client against the stand-in server, from the command and from Python."""
 
 import json
-import logging
 import os
 import signal
 import subprocess
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from oracles import make_case
-from stand_in import TOKEN, Leap
+from stand_in import TOKEN
 
 import ctxmix_qubo as cq
 
@@ -23,25 +22,9 @@ FIT = ("fit", "data.npz", "--grid", "-1:1:1/8", "--sampler")
 KINDS = pytest.mark.parametrize("kind", ["qpu", "hybrid"])
 
 
-@pytest.fixture
-def leap(monkeypatch, caplog):
+@pytest.fixture(autouse=True)
+def data():
     np.savez("data.npz", predictions=CASE.predictions[..., 1], outcomes=CASE.target[:, 1])
-    caplog.set_level(1)
-    caplog.set_level(1, "dwave.cloud")
-    caplog.set_level(logging.WARNING, "numba")
-    with Leap() as server:
-        for name in (
-            "DWAVE_API_ENDPOINT",
-            "DWAVE_METADATA_API_ENDPOINT",
-            "DWAVE_LEAP_API_ENDPOINT",
-        ):
-            monkeypatch.setenv(name, server.url)
-        monkeypatch.setenv("DWAVE_API_TOKEN", TOKEN)
-        yield server
-        server.shutdown()
-    assert not any(TOKEN in record.getMessage() for record in caplog.get_records("call"))
-    assert not any(TOKEN.encode() in path.read_bytes() for path in Path().rglob("*.json"))
-    assert len({job["label"] for job in server.jobs.values()}) == len(server.jobs)
 
 
 def record():
@@ -140,7 +123,7 @@ def test_a_dry_run_submits_nothing(leap, command, kind):
         assert facts["qubits"] >= 8 * (facts["longest_chain"] - 1)
         assert 0.03 < facts["qpu_seconds_per_step"] < facts["qpu_seconds_at_most"] < 1
         assert "the chip's precision" in command.text(*FIT, kind, "--dry-run")
-    assert not (leap.submissions or leap.uploads or Path("leap-jobs").exists())
+    assert (leap.submissions, leap.uploads, Path("leap-jobs").exists()) == (0, {}, False)
 
 
 @KINDS
@@ -237,7 +220,7 @@ def test_a_process_stopped_before_the_reply_loses_nothing(leap, command, name):
     arrived, stopped = threading.Event(), threading.Event()
     leap.before_reply = lambda: arrived.set() or stopped.wait(30)
     # A test runner's workers may ignore SIGINT, and their children would inherit that.
-    script = "import runpy, signal; signal.signal(2, signal.default_int_handler); runpy.run_module('ctxmix_qubo')"
+    script = "import signal as s; s.signal(2, s.default_int_handler); import ctxmix_qubo.__main__"
     with subprocess.Popen(
         [sys.executable, "-c", script, *FIT, "qpu"], stderr=subprocess.PIPE, text=True
     ) as process:

@@ -68,7 +68,8 @@ small, large = make_case(0, 4).problem(), make_case(0, 24, events=40000, symbols
 for problem, options in [(small, {}), (small, {"reduction": cq.Table(keep=None)}), (large, {})]:
     qubo = cq.formulate(problem, cq.Grid(0, 0.75, 0.25), **options)
     print(hashlib.sha256(qubo.bqm.to_file().read()).hexdigest())
-for sampler in (cq.Neal(num_sweeps=3), cq.Levels(num_sweeps=3), "tabu", "path-integral", cq.QpuSim(size=4)):
+hasty = cq.Neal(num_sweeps=3), cq.Levels(num_sweeps=3)
+for sampler in (*hasty, "tabu", "path-integral", cq.QpuSim(size=4)):
     print(cq.fit(large, cq.Grid(-1, 1, 0.125), sampler=sampler, seed=7).to_dict())
 """
 

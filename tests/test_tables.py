@@ -269,8 +269,8 @@ def test_errors(text, options, message):
 def test_joins_that_would_go_wrong_silently():
     tables, options, _ = LAYOUTS["hub"]()
     paths, options = write(tables, options)
-    with pytest.raises(cq.InputError, match="conflicting outcomes.*--keys"):
+    with pytest.raises(cq.InputError, match=r"conflicting outcomes.*--keys"):
         cq.read_table(paths, **options | {"keys": "id"})
     tables["truth"].assign(id=tables["truth"].id.astype(int)).to_csv("truth.csv", index=False)
-    with pytest.raises(cq.InputError, match="written differently.*'00'.*'0'"):
+    with pytest.raises(cq.InputError, match=r"written differently.*'00'.*'0'"):
         cq.read_table(paths, **options)
