@@ -7,11 +7,12 @@ from benchmarks import inputs
 from benchmarks.harness import Settings, table
 
 GRID = cq.Grid(-8, 8, 1 / 8)
-# The control has the simulated chip's reads and calls, and the same narrowed model.
+RANDOM = cq.Random(num_reads=cq.QpuSim().num_reads, max_calls=2)  # as many reads as the chip has
 RUNS = {
     "`qpu-sim`": (cq.QpuSim(), True),
     "`qpu-sim`, not narrowed": (cq.QpuSim(), False),
-    "random samples": (cq.Random(num_reads=cq.QpuSim().num_reads, max_calls=2), True),
+    "random samples": (RANDOM, True),
+    "random samples, not narrowed": (RANDOM, False),
     "neal, with no chip": (cq.Neal(), False),
 }
 
