@@ -177,3 +177,21 @@ def test_only_what_is_needed_is_imported(words, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "ctxmix_qubo.cli.main" in imported
     assert not imported & unwanted
+
+
+def test_an_output_is_not_written_under_another_formats_name(command):
+    assert "use .csv or .json" in command.error("fit", "data.npz", "-o", "w.parquet")
+
+
+def test_predict_tells_apart_priors_with_one_file_name(command):
+    for folder in "ab":
+        Path(f"in_{folder}").mkdir()
+        Path(f"in_{folder}/text").write_bytes(TEXTS[folder])
+    forecasts = []
+    for priors in (["a", "b"], [str(Path("in_a/text")), str(Path("in_b/text"))]):
+        command.text(
+            "fit", "--target", "target", "--priors", *priors, "--continuous", "-o", "w.json"
+        )
+        forecasts.append(command.json("predict", "w.json", *priors)["probabilities"])
+    assert forecasts[0] == pytest.approx(forecasts[1])
+    assert "--where cannot" in command.error("predict", "w.json", *priors, "--where", "true")

@@ -8,7 +8,18 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-from layouts import CASE, LAYOUTS, MODELS, SYMBOLS, WEIGHTS, long_frame, wide_frame, write
+from layouts import (
+    BINARY,
+    CASE,
+    LAYOUTS,
+    MODELS,
+    SYMBOLS,
+    WEIGHTS,
+    long_frame,
+    loss,
+    wide_frame,
+    write,
+)
 
 import ctxmix_qubo as cq
 
@@ -256,6 +267,11 @@ PLAIN = {"outcome": "y"}
         ("a,y\n.5,\n", PLAIN, "has an outcome"),
         ("a,y\n", PLAIN, "no rows"),
         ("", PLAIN, "is empty"),
+        ("a,y\n.5,1\n", PLAIN | {"ignore": "b"}, "no column 'b' .--ignore"),
+        ("a,y\n.5,1\n", {"outcome": [1]}, "must name a column"),
+        ("a,w,y\n.5,1,1\n.5,,1\n", PLAIN | {"sample_weight": "w"}, "no weight.*row 3"),
+        ("a,t\n1,5\n", {"target": "t", "sample_weight": "a"}, "--sample-weight cannot"),
+        ("a\n.5\n", {"likelihoods": True, "outcome_file": "t.csv"}, "--outcome-file cannot"),
         ("a,y\n.5,1\n", {}, "say what happened"),
         ("a,y\n.5,1\n", {"outcom": "y"}, "unknown option 'outcom'"),
     ],
@@ -274,3 +290,111 @@ def test_joins_that_would_go_wrong_silently():
     tables["truth"].assign(id=tables["truth"].id.astype(int)).to_csv("truth.csv", index=False)
     with pytest.raises(cq.InputError, match=r"written differently.*'00'.*'0'"):
         cq.read_table(paths, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "happened"),
+    [
+        ({"outcome": "s > t", "where": "s <> 'PPD'"}, [0.6, 0.3, 0.2]),
+        ({"outcome": "s > t", "where": "s LIKE '1%'"}, [0.6]),
+        ({"outcome": "r = 'win'"}, [0.6, 0.3]),
+        ({"outcome": "r = 'none'"}, [0.4, 0.3, 0.9]),
+        ({"outcome": "t > 5", "where": "r <> 'win' AND p < 0.85"}, [0.7, 0.8]),
+    ],
+)
+def test_outcome_expressions_with_gaps_and_filters(options, happened):
+    Path("t.csv").write_text("p,s,t,r\n.6,10,9,win\n.7,9,10,loss\n.8,9,9,NA\n.9,PPD,0,None\n")
+    problem = cq.read_table("t.csv", models="p", **options)
+    assert problem.loss([1]) == pytest.approx(-np.log(happened).mean())
+
+
+def test_a_filter_does_not_silently_remove_a_model():
+    frame = pd.DataFrame({"a_p": [0.2, 0.6], "b_p": [0.3, 0.7], "y": [0, 1]})
+    options = {"outcome": "y", "where": "a_p > 0.1"}
+    assert cq.read_table(frame, columns="{model}_p", **options).names == ("a", "b")
+    assert "'a_p'" in cq.read_table(frame, **options).origin.notes[0]
+
+
+def test_a_misspelt_symbol_is_not_a_new_one():
+    frame = long_frame()
+    frame.loc[3, "symbol"] = "fall."
+    with pytest.raises(cq.InputError, match=r"'fall\.', at the table, row 4.*--symbols"):
+        cq.read_table(frame, **LONG)
+    tables, options, _ = LAYOUTS["file_for_each_model"]()
+    tables["knn"] = tables["knn"].rename(columns={"large_fall": "Large Fall"})
+    paths, options = write(tables, options)
+    with pytest.raises(cq.InputError, match=r"'Large Fall', at knn\.csv"):
+        cq.read_table(paths, **options)
+    sparse = {"id": [1, 2], "model": ["m", "m"], "symbol": list("ab"), "p": [1, 1]}
+    problem = cq.read_table(sparse | {"result": list("ab")}, symbols="a,b", pool="linear", **LONG)
+    assert problem.loss([1]) == pytest.approx(0)
+
+
+def test_frames_with_an_index_or_numbered_columns():
+    indexed = long_frame().astype({"model": "category", "p": "Float64"}).set_index(["id", "model"])
+    assert cq.read_table(indexed, **LONG).loss(WEIGHTS) == pytest.approx(loss(CASE))
+    frame = pd.DataFrame(np.column_stack([BINARY.predictions[..., 1], BINARY.target[:, 1]]))
+    frame.index = pd.Index(np.arange(12) * 7, name="game")
+    problem = cq.read_table(frame, outcome=3, sample_weight=np.ones(12))
+    assert problem.loss(list(WEIGHTS.values())) == pytest.approx(loss(BINARY))
+
+
+ARRAYS = dict(zip(MODELS, CASE.predictions.swapaxes(0, 1), strict=True))
+ARRAYS["y"] = CASE.target.argmax(axis=1)
+
+
+@pytest.mark.parametrize("source", [ARRAYS, "t.npz"])
+def test_an_array_for_each_model(source):
+    np.savez("t.npz", **ARRAYS)
+    problem = cq.read_table(source, outcome="y")
+    assert problem.loss(WEIGHTS) == pytest.approx(loss(CASE))
+    solution = cq.relax(problem)
+    forecast = cq.predict_table(solution, source)
+    assert forecast.probabilities == pytest.approx(solution.predict(CASE.predictions))
+
+
+def test_models_picks_among_unnamed_arrays():
+    np.savez("t.npz", predictions=CASE.predictions, outcomes=ARRAYS["y"])
+    problem = cq.read_table("t.npz", models="model2,model1,model0")
+    assert problem.single_losses == pytest.approx(CASE.losses(np.eye(3))[::-1])
+
+
+@pytest.mark.parametrize(
+    ("arrays", "options", "message"),
+    [
+        ({}, {"where": "a > 1", "keys": "k"}, "--keys, --where cannot be used with arrays"),
+        ({}, {"pseudocount": 1}, "needs --scale counts"),
+        ({"symbols": SYMBOLS}, {"symbols": SYMBOLS[::-1]}, "own symbols"),
+        ({"costs": [1, 2]}, {}, "2 costs for 3 models"),
+        ({"outcomes": [0, 1]}, {"missing": "uniform"}, "there are 12 events"),
+    ],
+)
+def test_errors_in_arrays(arrays, options, message):
+    np.savez("t.npz", **{"predictions": CASE.predictions, "outcomes": ARRAYS["y"]} | arrays)
+    with pytest.raises(cq.InputError, match=message):
+        cq.read_table("t.npz", **options)
+
+
+def test_a_model_that_is_absent_from_a_new_file():
+    frame = long_frame()
+    solution = cq.fit(cq.read_table(frame, **LONG), cq.Grid.of([0.25]))
+    with pytest.raises(cq.InputError, match="no model 'knn'"):
+        cq.predict_table(solution, frame[frame.model != "knn"])
+    forecast = cq.predict_table(solution, frame[frame.model != "knn"], missing="uniform")
+    filled = CASE.predictions.copy()
+    filled[:, MODELS.index("knn")] = 1 / 3
+    assert forecast.probabilities == pytest.approx(solution.predict(filled))
+    assert "'knn'" in forecast.notes[0]
+
+
+def test_weights_that_need_only_one_models_file():
+    paths, options = write(*LAYOUTS["binary_file_for_each_model"]()[:2])
+    solution = cq.fit(cq.read_table(paths, models="knn", **options), cq.Grid.of([1]))
+    forecast = cq.predict_table(solution, "knn.csv")
+    assert forecast.probabilities == pytest.approx(BINARY.predictions[:, 1, 1])
+
+
+@pytest.mark.parametrize("text", ["model,cost,\ncafe\u0301,2,\n", "Cost,model\n2,café\n"])
+def test_costs_as_they_are_saved(text):
+    Path("costs.csv").write_text(text, encoding="utf-8")
+    assert cq.read_table(long_frame(), costs="costs.csv", **LONG).origin.costs == {"café": 2}

@@ -15,6 +15,7 @@ from ctxmix_qubo.cli import reports, settings
 from ctxmix_qubo.files import Json
 from ctxmix_qubo.qubo.grid import as_fraction
 from ctxmix_qubo.solution import Solution
+from ctxmix_qubo.tables.layout import refuse
 from ctxmix_qubo.tables.sources import read_again
 from ctxmix_qubo.text import printable
 
@@ -52,7 +53,7 @@ def fit(arguments: Namespace) -> None:
     options = settings.formulation(arguments) | {"sampler": sampler, "seed": arguments.seed}
     as_frontier = arguments.frontier or arguments.budgets
     if not as_frontier:
-        settings.refuse(settings.given(arguments, ["plot"]), "without --frontier")
+        refuse(settings.given(arguments, ["plot"]), "without --frontier")
     if arguments.continuous:
         discrete = [
             *grammar.CONSTRAINTS,
@@ -63,7 +64,7 @@ def fit(arguments: Namespace) -> None:
             "budgets",
             "dry_run",
         ]
-        settings.refuse(settings.given(arguments, discrete), "with --continuous")
+        refuse(settings.given(arguments, discrete), "with --continuous")
     settings.check_outputs(arguments, source.files())
     problem, held = source.read(arguments.sampler in ("qpu", "hybrid"), arguments.holdout)
     grid = settings.grid(arguments, problem)

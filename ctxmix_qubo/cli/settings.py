@@ -15,18 +15,15 @@ from ctxmix_qubo.qubo.grid import Grid
 from ctxmix_qubo.qubo.options import Table, Window
 from ctxmix_qubo.qubo.space import GridLike
 from ctxmix_qubo.samplers.registry import sampler_named
+from ctxmix_qubo.tables.layout import refuse
 from ctxmix_qubo.tables.sources import Source
+
+_NEVER_WRITTEN = (".parquet", ".pq", ".xlsx", ".xls", ".tsv", ".npz", ".gz", ".zip", ".pkl")
 
 
 def given(arguments: Namespace, names: Iterable[str]) -> Json:
     values = {name: getattr(arguments, name, None) for name in names}
     return {name: value for name, value in values.items() if value is not None}
-
-
-def refuse(options: Iterable[str], reason: str) -> None:
-    """An option that would have no effect is a mistake, and is not ignored."""
-    if flags := ", ".join("--" + option.replace("_", "-") for option in options):
-        raise InputError(f"{flags} cannot be used {reason}")
 
 
 def source(arguments: Namespace, ignoring: Iterable[str] = ()) -> Source | None:
@@ -73,6 +70,9 @@ def check_outputs(
             raise InputError(f"cannot write {output}: {cause}")
         if output.is_file() and any(map(output.samefile, sources)):
             raise InputError(f"{output} is an input, and would be overwritten")
+    suffix = Path(arguments.output or "").suffix.lower()
+    if suffix in _NEVER_WRITTEN or (suffix == ".npy" and arguments.command != "predict"):
+        raise InputError(f"cannot write {arguments.output} in that format; use .csv or .json")
 
 
 def grid(arguments: Namespace, problem: Problem | None) -> GridLike | None:

@@ -42,7 +42,11 @@ def assemble(sources: Sequence[Any], reader: Reader, predicting: bool = False) -
         for source, name in zip(sources, model_names_of(sources), strict=True)
     ]
     others = [] if layout.outcome_file is None else [Part(Sheet(layout.outcome_file, reader))]
-    by_file = len(parts) > 1 and "{model}" not in (layout.columns or "")
+    for name in () if predicting else layout.ignore:
+        next((p for p in parts if p.sheet.has(name)), parts[0]).sheet.require(name, "--ignore")
+    # Of several models' files, one may be all that the weights need.
+    alone = parts[0].model in layout.models and not parts[0].sheet.has(parts[0].model)
+    by_file = (len(parts) > 1 or alone) and "{model}" not in (layout.columns or "")
     one_model = bool(layout.model_column) or by_file
     labelled = bool(layout.symbol_column or layout.symbols) or "{symbol}" in (layout.columns or "")
     # A file for each model has symbols only if it turns out to have several columns of values.
@@ -64,7 +68,7 @@ def assemble(sources: Sequence[Any], reader: Reader, predicting: bool = False) -
     for part in others:
         part.read()
     events = Events.of(parts, others, layout)
-    panel = gather(parts, events, layout)
+    panel = gather(parts, events, layout, predicting and layout.missing == "uniform")
     rows = list(zip((*parts, *others), events.of_rows, strict=True))
     outcomes = read_per_event(rows, "target", events.count, "targets for one symbol")
     if layout.outcome:
@@ -103,7 +107,7 @@ def _want_extras(parts: list[Part], others: list[Part], reader: Reader) -> list[
         for part in holders(weight) or parts:
             part.want("weight", weight, "large", "--sample-weight, as a column or a file")
         return []
-    own = Part(Sheet(weight, reader))
+    own = Part(Sheet({"weight": weight} if np.ndim(weight) == 1 else weight, reader))
     keys = [own.sheet.column(key, "--keys") for key in layout.keys]
     rest = [name for column, name in enumerate(own.sheet.header) if name and column not in keys]
     if len(rest) != 1:

@@ -4,12 +4,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ctxmix_qubo.errors import InputError
 from ctxmix_qubo.problem.inputs import distinct
 from ctxmix_qubo.qubo.grid import as_fraction
-from ctxmix_qubo.tables.labels import match
+from ctxmix_qubo.tables.labels import folded, match
 from ctxmix_qubo.tables.layout import Layout
 from ctxmix_qubo.tables.sheet import Reader, Sheet, reading
+from ctxmix_qubo.tables.text_files import TITLE_HINT
+from ctxmix_qubo.text import listing
 
 
 def costs_from(source: Any, reader: Reader | None = None) -> dict[str, float] | None:
@@ -23,9 +27,16 @@ def costs_from(source: Any, reader: Reader | None = None) -> dict[str, float] | 
         with reading(Layout()) as own:
             return costs_from(source, own)
     sheet = Sheet(source, reader)
-    if len(sheet.header) != 2:
-        raise InputError(f"{sheet.name} must have a header and two columns: a model and its cost")
-    cells = sheet.read([(0, "text"), (1, "large")])
+    named = [column for column, name in enumerate(sheet.header) if name]
+    if len(named) != 2:
+        raise InputError(
+            f"{sheet.name} must have a header and two columns, a model and its cost; its first "
+            f"row has {listing(sheet.header)}; {TITLE_HINT}"
+        )
+    model, cost = sorted(named, key=lambda column: folded(sheet.header[column]) == "cost")
+    cells = sheet.read([(model, "text"), (cost, "large")])
+    if (blank := np.isnan(cells.numbers(1))).any():
+        raise InputError(f"{cells.place(int(blank.argmax()), 1)} has no cost")
     names = distinct(
         list(map(cells.labels(0).text, range(len(cells)))), f"the models in {sheet.name}"
     )

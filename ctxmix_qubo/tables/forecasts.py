@@ -11,13 +11,14 @@ from ctxmix_qubo import files
 from ctxmix_qubo.arrays import Floats
 from ctxmix_qubo.errors import InputError
 from ctxmix_qubo.files import Json, PathLike
+from ctxmix_qubo.problem.inputs import distinct
 from ctxmix_qubo.problem.mixing import mix
 from ctxmix_qubo.solution import Solution
-from ctxmix_qubo.tables.array_files import is_array_file, model_axis, named_arrays
+from ctxmix_qubo.tables.array_files import ABOUT_TABLES, holds_arrays, model_axis, named_arrays
 from ctxmix_qubo.tables.assembly import assemble
 from ctxmix_qubo.tables.gaps import fill_gaps
 from ctxmix_qubo.tables.labels import match
-from ctxmix_qubo.tables.layout import Layout
+from ctxmix_qubo.tables.layout import Layout, refuse
 from ctxmix_qubo.tables.panel import Panel
 from ctxmix_qubo.tables.reading import as_sources, naming_cells
 from ctxmix_qubo.tables.sheet import reading
@@ -63,23 +64,20 @@ def predict_table(solution: Solution, path: Any, **options: Any) -> Forecast:
     name, and those with weight 0 need not be there.
     """
     sources = as_sources(path)
-    if "contexts" in solution.layout:
-        bits = solution.predict(Path(sources[0]).read_bytes())
-        return Forecast({"bit": range(len(bits))}, None, bits)
-    if "byte_counts" in solution.layout:
-        counts = {Path(p).name: byte_counts(p, solution.layout["byte_counts"]) for p in sources}
-        counts |= {str(p): counts[Path(p).name] for p in sources}
-        return Forecast({"byte": range(256)}, None, solution.predict(counts, scale="counts"))
+    given = {name: value for name, value in options.items() if value is not None}
+    if solution.layout.keys() & {"contexts", "byte_counts"}:
+        refuse(given, "with weights that were fitted on bytes")
+        return _from_bytes(solution, sources)
     used = (
         np.flatnonzero(solution.weights)
         if solution.weights.any()
         else np.arange(len(solution.names))
     )
     names = [solution.names[model] for model in used]
-    given = {name: value for name, value in options.items() if value is not None}
     saved = {"scale": solution.form.scale, **solution.layout.get("table", {})}
     layout = Layout.of(saved | {"pool": solution.pool, "floor": solution.form.floor} | given)
-    if is_array_file(sources[0]):
+    if holds_arrays(sources[0]):
+        refuse([name for name in given if name in ABOUT_TABLES], "with arrays")
         return _from_arrays(solution, sources, layout, names)
     if solution.form.kind == "distributions" and layout.symbol_column:
         layout = replace(layout, keys=(layout.symbol_column,), symbol_column=None)
@@ -93,17 +91,29 @@ def predict_table(solution: Solution, path: Any, **options: Any) -> Forecast:
         return _mixed(solution, table.panel, keys or {"row": table.row_numbers}, layout)
 
 
+def _from_bytes(solution: Solution, paths: Sequence[PathLike]) -> Forecast:
+    if "contexts" in solution.layout:
+        if len(paths) > 1:
+            raise InputError("context models predict one file at a time")
+        bits = solution.predict(Path(paths[0]).read_bytes())
+        return Forecast({"bit": range(len(bits))}, None, bits)
+    # Priors are named by their paths where their file names are not enough.
+    names = [str(path) if str(path) in solution.names else Path(path).name for path in paths]
+    counts = {
+        name: byte_counts(path, solution.layout["byte_counts"])
+        for name, path in zip(distinct(names, "the files' names"), paths, strict=True)
+    }
+    return Forecast({"byte": range(256)}, None, solution.predict(counts, scale="counts"))
+
+
 def _from_arrays(
     solution: Solution, paths: Sequence[Any], layout: Layout, used: list[str]
 ) -> Forecast:
-    arrays = named_arrays(paths, layout)
-    role, values, names = model_axis(arrays, used if "names" in arrays else solution.names)
-    assert names is not None
+    arrays = named_arrays(
+        paths, replace(layout, models=used), solution.form.kind == "distributions"
+    )
+    role, values, names = model_axis(arrays, used if "names" in arrays else (), solution.names)
     values = values.T if role == "priors" else values
-    if values.ndim < 2 or values.shape[1] != len(names):
-        raise InputError(
-            f"{paths[0]} has shape {values.shape}, but the weights are for {len(names)} models"
-        )
     symbols = [str(symbol) for symbol in arrays["symbols"]] if "symbols" in arrays else None
     panel = Panel(
         values, names, symbols if values.ndim == 3 else None, lambda event, *_: f"event {event}"

@@ -33,13 +33,20 @@ def fill_gaps(panel: Panel, wanted: Bools, layout: Layout, models_may_go: bool =
         return Filled(values, events, models, notes)
     values = values.copy()
     if values.ndim == 3 and (zeros := _fill_omitted_zeros(values, scale)):
+        if panel.symbols and not layout.symbols and models_may_go:
+            _require_one_spelling(panel, panel.symbols)
         notes.append(f"Took {zeros:,} absent probabilities as 0, since the others sum to 1.")
     absent: Any = np.isnan(values).reshape(*values.shape[:2], -1)
     gaps, empty = absent.any(axis=2), absent.all(axis=(0, 2))
     if empty.all():
         raise InputError("every prediction is missing")
-    if empty.any() and models_may_go:
-        notes.append(f"Skipped {listing(np.array(panel.names)[empty].tolist())}: no predictions.")
+    if silent := listing(np.array(panel.names)[empty].tolist()):
+        notes.append(
+            f"Skipped {silent}: no predictions."
+            if models_may_go
+            else f"No predictions of {silent}."
+        )
+    if silent and models_may_go:
         values, gaps, models = values[:, ~empty], gaps[:, ~empty], models[~empty]
     if not gaps.any():
         return Filled(values, events, models, notes)
@@ -66,6 +73,20 @@ def fill_gaps(panel: Panel, wanted: Bools, layout: Layout, models_may_go: bool =
         return Filled(values[:, whole_models], events, models[whole_models], notes)
     values[gaps] = _uniform(scale, values.shape[2] if values.ndim == 3 else _symbol_count(layout))
     return Filled(values, events, models, notes)
+
+
+def _require_one_spelling(panel: Panel, symbols: list[str]) -> None:
+    """A misspelt symbol looks like a new one, to which every other forecast gives 0."""
+    stated = ~np.isnan(panel.values)
+    if stated.all(axis=2).any():
+        return
+    rarest = int(stated.sum(axis=(0, 1)).argmin())
+    event, model = np.unravel_index(stated[..., rarest].argmax(), stated.shape[:2])
+    raise InputError(
+        f"no forecast has all of the symbols {listing(symbols)}; the rarest is "
+        f"{symbols[rarest]!r}, at {panel.place(int(event), int(model), rarest)}. Correct its "
+        "spelling, or list them all in --symbols to take absent ones as 0"
+    )
 
 
 def _loss_of(kept: Bools, what: str) -> str:

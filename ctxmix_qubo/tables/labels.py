@@ -1,5 +1,6 @@
 """Columns of text as integer codes, and the matching of names between tables."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,8 +11,8 @@ from ctxmix_qubo.tables.casts import TRUTHS
 
 
 def folded(name: str) -> str:
-    """A name without the differences of case and spacing that editing leaves."""
-    return " ".join(name.split()).casefold()
+    """A name without the differences of case, spacing and Unicode form that editing leaves."""
+    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
 
 
 def as_number(name: str) -> float | None:

@@ -1,7 +1,8 @@
 """How a table is laid out. The fields are `read_table`'s options, and the command's."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
+from numbers import Integral
 from typing import Any
 
 from ctxmix_qubo.errors import InputError, require_choice, require_count
@@ -16,6 +17,19 @@ _ABOUT_FITTING = (
     *("outcome", "outcome_file", "sample_weight", "costs", "group_column", "target", "models"),
     *("pool", "floor", "scheduler"),
 )
+ABOUT_EVENTS = ("sample_weight", "group_column", "missing")
+_NAMING_COLUMNS = ("model_column", "symbol_column", "value_column", "outcome", "target")
+
+
+def refuse(options: Iterable[str], reason: str) -> None:
+    """An option that would have no effect is a mistake, and is not ignored."""
+    if flags := ", ".join("--" + option.replace("_", "-") for option in options):
+        raise InputError(f"{flags} cannot be used {reason}")
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    # Some options may be arrays, which compare cell by cell.
+    return value is None if default is None else bool(value == default)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,9 +74,15 @@ class Layout:
         return cls(**{name: value for name, value in options.items() if value is not None})
 
     def __post_init__(self) -> None:
+        for option in _NAMING_COLUMNS:
+            given = getattr(self, option)
+            if isinstance(given, Integral):  # a data frame's columns may be numbered
+                object.__setattr__(self, option, str(given))
+            elif not isinstance(given, str | None):
+                raise InputError(f"{option} must name a column, not be a {type(given).__name__}")
         for option in ("keys", "models", "symbols", "ignore"):
             given = getattr(self, option)
-            items = given.split(",") if isinstance(given, str) else given
+            items = str(given).split(",") if isinstance(given, str | Integral) else given
             object.__setattr__(
                 self, option, tuple(str(item).strip() for item in items if item != "")
             )
@@ -88,6 +108,18 @@ class Layout:
 
     def form(self, kind: Any) -> Form:
         return Form(kind, str(self.pool), self.scale or "probability", self.floor)
+
+    def smoothed(self, predictions: Any) -> Any:
+        if not self.pseudocount:
+            return predictions
+        if self.scale != "counts":
+            raise InputError("--pseudocount is added to counts, so it needs --scale counts")
+        return predictions + self.pseudocount
+
+    def refuse(self, options: Collection[str], reason: str) -> None:
+        """An error if any of these options is set."""
+        own = (option for option in fields(self) if option.name in options)
+        refuse([o.name for o in own if not _is_default(getattr(self, o.name), o.default)], reason)
 
     def remembered(self) -> Json:
         """What saved weights need in order to read a new file of the same layout."""

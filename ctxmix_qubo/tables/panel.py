@@ -8,7 +8,7 @@ import numpy as np
 from ctxmix_qubo.arrays import Floats, Ints
 from ctxmix_qubo.errors import InputError
 from ctxmix_qubo.problem.inputs import model_names
-from ctxmix_qubo.tables.labels import Labels, combined
+from ctxmix_qubo.tables.labels import Labels, combined, match
 from ctxmix_qubo.tables.layout import Layout
 from ctxmix_qubo.tables.parts import Part, picked
 from ctxmix_qubo.text import listing
@@ -78,20 +78,28 @@ class _Column:
         return tuple(np.broadcast_arrays(self.events, self.models, self.symbols))
 
 
-def gather(parts: Sequence[Part], events: Events, layout: Layout) -> Panel:
+def gather(parts: Sequence[Part], events: Events, layout: Layout, allow_absent: bool) -> Panel:
+    """If `allow_absent`, a model that the tables do not mention is all gaps."""
+    models = _axis(parts, "model", layout.models, fold=True, allow_absent=allow_absent)
     try:
-        return _gather(parts, events, layout, fold_symbols=True)
+        return _gather(parts, events, layout, *models, fold_symbols=True)
     except _Duplicate:
         # Symbols such as "a" and "A" may really differ. If they do not, this fails in turn.
-        return _gather(parts, events, layout, fold_symbols=False)
+        return _gather(parts, events, layout, *models, fold_symbols=False)
 
 
 class _Duplicate(InputError):
     pass
 
 
-def _gather(parts: Sequence[Part], events: Events, layout: Layout, fold_symbols: bool) -> Panel:
-    names, models = _axis(parts, "model", layout.models, fold=True)
+def _gather(
+    parts: Sequence[Part],
+    events: Events,
+    layout: Layout,
+    names: list[str],
+    models: list[Ints],
+    fold_symbols: bool,
+) -> Panel:
     has_symbols = "symbol" in parts[0].roles or parts[0].values[0][1].symbol is not None
     symbols, places = _axis(parts, "symbol", layout.symbols if has_symbols else (), fold_symbols)
     model_names(names, len(names))
@@ -128,7 +136,7 @@ def _gather(parts: Sequence[Part], events: Events, layout: Layout, fold_symbols:
 
 
 def _axis(
-    parts: Sequence[Part], role: str, wanted: Sequence[str], fold: bool
+    parts: Sequence[Part], role: str, wanted: Sequence[str], fold: bool, allow_absent: bool = False
 ) -> tuple[list[str], list[Ints]]:
     """The names of the models or of the symbols, and their codes in each column of values."""
     sources, source_of_column = [], []
@@ -143,9 +151,11 @@ def _axis(
     joined = Labels.join(sources, fold)
     names, codes = joined.names, joined.codes
     if wanted:
-        order = picked(wanted, names, role, listing({part.sheet.name for part in parts}, 3))
+        order = match(wanted, names)
+        if not (allow_absent and order.max() >= 0):
+            picked(wanted, names, role, listing({part.sheet.name for part in parts}, 3))
         renumbered = np.full(len(names), -1)
-        renumbered[order] = np.arange(len(order))
+        renumbered[order[order >= 0]] = np.flatnonzero(order >= 0)
         names, codes = list(wanted), renumbered[codes]
     split = np.split(codes, np.cumsum([len(source) for source in sources])[:-1])
     return names, [split[source] for source in source_of_column]

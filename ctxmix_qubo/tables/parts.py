@@ -67,9 +67,7 @@ class Part:
         else:
             self.roles["outcome"] = self._want(self.sheet.parse(outcome), kind)
 
-    def taken(self, where: Expression | None) -> set[int]:
-        """The columns that already have a use."""
-        sources = [source for source, _ in self.fields] + ([where] if where else [])
+    def _columns_in(self, *sources: int | Expression) -> set[int]:
         named = {name for s in sources if isinstance(s, Expression) for name in s.columns}
         own = {source for source in sources if isinstance(source, int)}
         return own | {self.sheet.column(name, "in an expression") for name in named}
@@ -93,15 +91,21 @@ class Part:
             for i, name in enumerate(self.sheet.header)
             if folded(name) in map(folded, layout.ignore)
         }
-        slots = self._slots(layout, one_model, self.taken(where) | ignored)
+        taken = self._columns_in(*(source for source, _ in self.fields))
+        taken |= ignored | set(self.sheet.index)
+        listed = layout.symbols if one_model else layout.models
+        named = layout.columns or layout.value_column or listed
+        if where and not named and (filters := self._columns_in(where) - taken):
+            names = listing(self.sheet.header[column] for column in sorted(filters))
+            self.notes.append(f"Took {names}, named in --where, not to be predictions.")
+            taken |= filters
+        slots = self._slots(layout, one_model, taken)
         self.values = [
             (self._want(slot.column, "large" if large else "small"), slot) for slot in slots
         ]
         self.read(where)
         by_model = slots[0].model is not None
-        if not (
-            layout.columns or layout.value_column or (layout.models if by_model else layout.symbols)
-        ):
+        if not named:
             self._drop_other_columns()
         if len(self.values) == 1 and not (by_model or layout.columns):
             self.values = [(self.values[0][0], Slot(self.values[0][1].column))]

@@ -9,11 +9,11 @@ import numpy as np
 
 from ctxmix_qubo.errors import InputError
 from ctxmix_qubo.problem import BadValue, Problem
-from ctxmix_qubo.tables.array_files import is_array_file, problem_from_arrays
+from ctxmix_qubo.tables.array_files import holds_arrays, problem_from_arrays
 from ctxmix_qubo.tables.assembly import Assembled, assemble
 from ctxmix_qubo.tables.costs import renamed
 from ctxmix_qubo.tables.gaps import Filled, fill_gaps
-from ctxmix_qubo.tables.layout import Layout
+from ctxmix_qubo.tables.layout import ABOUT_EVENTS, Layout
 from ctxmix_qubo.tables.likeness import near_duplicates
 from ctxmix_qubo.tables.panel import Panel
 from ctxmix_qubo.tables.sheet import reading
@@ -27,14 +27,18 @@ def as_sources(path: Any) -> Sequence[Any]:
 
 
 def read_table(path: Any, **options: Any) -> Problem:
-    """Read a file, a list of files, a data frame or a mapping of columns.
+    """Read a file, a list of files, a data frame, or a mapping of columns or of arrays.
 
     The options are the command's, with underscores: `model_column`, `keys`, `outcome`, `missing`
     and the other fields of `Layout`. `problem.origin.notes` says what was left out or filled.
     """
     layout, sources = Layout.of(options), as_sources(path)
-    if is_array_file(sources[0]):
+    if layout.target:
+        layout.refuse(ABOUT_EVENTS, "with a target distribution")
+    if holds_arrays(sources[0]):
         problem = problem_from_arrays(sources, layout)
+        if options.get("pool") not in (None, problem.pool):
+            raise InputError("likelihoods can be mixed only in the linear pool")
     else:
         if layout.scheduler:
             raise InputError("--scheduler reads one .npy file of predictions")
@@ -43,6 +47,8 @@ def read_table(path: Any, **options: Any) -> Problem:
                 "say what happened, in one way: --outcome (a column, a pattern or an expression), "
                 "--target (the column of a distribution), or --likelihoods"
             )
+        if not layout.outcome:
+            layout.refuse(["outcome_file"], "without --outcome")
         with reading(layout) as reader:
             table = assemble(sources, reader)
             problem = _distribution(table, layout) if layout.target else _events(table, layout)
@@ -80,6 +86,9 @@ def _events(table: Assembled, layout: Layout) -> Problem:
         None if column is None else column[filled.events]
         for column in (table.sample_weight, table.groups)
     )
+    if weight is not None and (lacking := np.isnan(weight)).any():
+        place = panel.place(int(filled.events[lacking.argmax()]), None, None)
+        raise InputError(f"--sample-weight gives no weight for the event at {place}")
     shared: dict[str, Any] = {
         "names": [panel.names[model] for model in filled.models],
         "pool": layout.pool,
@@ -87,9 +96,7 @@ def _events(table: Assembled, layout: Layout) -> Problem:
         "sample_weight": weight,
         "scale": layout.scale or "probability",
     }
-    if layout.pseudocount and layout.scale != "counts":
-        raise InputError("--pseudocount is added to counts, so it needs --scale counts")
-    values = filled.values + layout.pseudocount if layout.pseudocount else filled.values
+    values = layout.smoothed(filled.values)
     with naming_cells(panel, filled):
         if table.outcomes is None:
             problem = Problem.from_likelihoods(values, **shared)

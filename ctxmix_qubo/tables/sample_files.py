@@ -42,7 +42,7 @@ def _from_lines(path: PathLike, lines: list[str]) -> np.ndarray:
     for number, line in enumerate(lines, 1):
         cells = re.findall(r"[^\s,;\"]+", line.partition("#")[0])
         cells = list(cells[0]) if len(cells) == 1 and cells[0].isdigit() else cells
-        if not all(re.fullmatch(r"[-+]?[01](\.0*(e[-+]0+)?)?", cell) for cell in cells):
+        if not all(re.fullmatch(r"[-+]?[01](\.0*)?([eE][-+]?0+)?", cell) for cell in cells):
             raise InputError(f"{path}, line {number}: a sample holds only 0 and 1, or -1 and +1")
         if cells and rows and len(cells) != len(rows[0]):
             raise InputError(f"{path}, line {number} has {len(cells)} bits, not {len(rows[0])}")

@@ -13,7 +13,7 @@ import numpy as np
 
 from ctxmix_qubo.arrays import Floats, Ints
 from ctxmix_qubo.errors import InputError
-from ctxmix_qubo.tables.casts import AMBIGUOUS, Kind, Notation, quoted, trimmed
+from ctxmix_qubo.tables.casts import AMBIGUOUS, BLANKS, Kind, Notation, quoted, trimmed
 from ctxmix_qubo.tables.expressions import Expression
 from ctxmix_qubo.tables.labels import Labels, folded, match
 from ctxmix_qubo.tables.layout import Layout
@@ -58,9 +58,12 @@ class Sheet:
         self._connection, layout = reader.connection, reader.layout
         self.name = os.fspath(source) if is_path(source) else "the table"
         self._text: TextFile | None = None
+        self.index: range = range(0)  # the columns that were a data frame's index
         suffix = Path(self.name).suffix.lower()
         if suffix in (".xlsx", ".xls", ".ods", ".pkl", ".pickle", ".json", ".zip"):
             raise InputError(f"{self.name}: save it as CSV, TSV, Parquet, .npy or .npz")
+        if suffix in (".npy", ".npz"):
+            raise InputError(f"{self.name} holds arrays, which cannot be joined to a table")
         with self._translated_errors():
             if is_path(source) and suffix not in (".parquet", ".pq"):
                 self._text = TextFile(Path(source), layout, reader.connection, reader.scratch)
@@ -79,15 +82,28 @@ class Sheet:
             path = glob.escape(str(Path(source).resolve(strict=True)))
             table, self._parameters = "read_parquet(?, hive_partitioning = false)", [path]
         else:
-            if isinstance(source, Mapping):
-                source = {str(name): np.asarray(column) for name, column in source.items()}
             table, self._parameters = f"frame{id(self)}", []
-            self._connection.register(table, source)
+            self._connection.register(table, self._columns_of(source))
         described = self._connection.execute(f"DESCRIBE FROM {table}", self._parameters).fetchall()
         self.header = [row[0].strip() for row in described]
         self._numeric = [row[1] in ("DOUBLE", "FLOAT") for row in described]
         names = ", ".join(f'"#{i}"' for i in range(len(described)))
         self._scan = f"{table} AS source({names})"
+
+    def _columns_of(self, source: Any) -> Any:
+        if isinstance(source, Mapping):
+            columns = {str(name): np.asarray(column) for name, column in source.items()}
+            if len(shapes := {column.shape for column in columns.values()}) != 1:
+                raise InputError(f"the columns need one length, not {listing(sorted(shapes))}")
+            return columns
+        if isinstance(source, list | tuple | np.ndarray):
+            raise InputError("a table needs named columns: give a file, a data frame or a mapping")
+        if hasattr(source, "reset_index"):
+            # DuckDB does not see a pandas index, which often holds the keys.
+            levels = [n for n in source.index.names if n is not None and n not in source]
+            self.index = range(len(levels))
+            return source.reset_index(levels) if levels else source
+        return source
 
     @contextmanager
     def _translated_errors(self) -> Iterator[None]:
@@ -103,13 +119,16 @@ class Sheet:
     def has(self, name: str) -> bool:
         return folded(name) in map(folded, self.header)
 
-    def column(self, name: str, option: str) -> int:
-        """A column's position. Case and spacing do not matter."""
+    def require(self, name: str, option: str) -> None:
         if not self.has(name):
             raise InputError(
                 f"{self.name} has no column {name!r} ({option}); its first row has "
                 f"{listing(self.header, 12)}; {TITLE_HINT}"
             )
+
+    def column(self, name: str, option: str) -> int:
+        """A column's position. Case and spacing do not matter."""
+        self.require(name, option)
         if (position := int(match([name], self.header)[0])) < 0:
             raise InputError(f"{self.name} has more than one column {name!r}")
         return position
@@ -129,9 +148,10 @@ class Sheet:
             return f"coalesce(\"#{column}\"::DOUBLE, 'nan'::DOUBLE)"
         return self._notation.cast(f'"#{column}"::VARCHAR', kind)
 
-    def _typed(self, column: int, use: str) -> str:
-        """A column as an expression sees it, with NULL where it is blank."""
+    def _typed(self, column: int, use: str, gaps: Sequence[str]) -> str:
+        """A column as an expression sees it, with NULL where it is blank or one of the `gaps`."""
         text = trimmed(f'"#{column}"::VARCHAR')
+        text = f"(CASE WHEN NOT list_contains({list(gaps)}, lower({text})) THEN {text} END)"
         if use == "text":
             return f"{text} COLLATE NOCASE"
         if use == "label":
@@ -139,39 +159,44 @@ class Sheet:
         number = f"nullif({self._cast(column, 'large' if use == 'blank' else use)}, 'nan'::DOUBLE)"  # type: ignore[arg-type]
         return f"TRY(make_timestamp(({number} * 1e6)::BIGINT))" if use == "date" else number
 
+    def _with_value(self, table: str, name: str, expression: Expression, filters: bool) -> str:
+        """`table` and one more column. Each expression has its own view of the columns' types."""
+        # To a filter NA may be a place. In an outcome it is a gap, unless the outcome names it.
+        gaps = [] if filters else [b for b in BLANKS if f"'{b}'" not in expression.sql.lower()]
+        typed = [
+            f"{self._typed(self.column(column, 'in an expression'), use, gaps)} AS {quoted(column)}"
+            for column, use in expression.columns.items()
+        ]
+        own = f"EXCLUDE ({', '.join(map(quoted, expression.columns))})" if typed else ""
+        inner = f"SELECT {', '.join(['*', *typed])} FROM {table}"
+        return f"(SELECT * {own}, {expression.sql} AS {name} FROM ({inner}))"
+
     def read(self, fields: Sequence[Field], where: Expression | None = None) -> "Cells":
         """The fields of the rows that meet `where` and are not empty."""
         wanted: list[Field] = [*fields, (where, "flag")] if where else [*fields]
-        expressions = [source for source, _ in wanted if isinstance(source, Expression)]
-        selected, typed = [], ["*"]
-        for source, kind in wanted:
-            if isinstance(source, int):
-                selected.append(self._cast(source, kind))
-            else:
-                selected.append(self._notation.cast(f"{source.sql}::VARCHAR", kind))
-        uses = {name: use for e in reversed(expressions) for name, use in e.columns.items()}
-        operands: list[tuple[int, Any]] = []
-        for name, use in uses.items():
-            column = self.column(name, "in an expression")
-            typed.append(f"{self._typed(column, use)} AS {quoted(name)}")
-            operands += [(column, use)] if use in ("large", "flag", "date") else []
-        selected += [self._cast(*operand) for operand in operands]
-        kinds = [kind for _, kind in (*wanted, *operands)]
+        # Operands are read too, so that a cell that is no number is reported by its place.
+        operands: list[tuple[Field, bool]] = [
+            ((self.column(name, "in an expression"), use), source is where)
+            for source, _ in wanted
+            if isinstance(source, Expression)
+            for name, use in source.columns.items()
+            if use in ("large", "flag", "date")
+        ]
+        every = [*wanted, *(operand for operand, _ in operands)]
         try:
-            columns = self._fetch(selected, typed, kinds)
+            columns = self._fetch(every, where)
         except InputError:
             # Most files can be read in place, so the tidy copy is made only for those that fail.
             if not (self._text and self._text.tidy()):
                 raise
             self._scan, self._parameters = self._text.scan()
-            columns = self._fetch(selected, typed, kinds)
-        rows = Cells(self, [*wanted, *operands], columns, np.arange(len(columns[0])))
+            columns = self._fetch(every, where)
+        rows = Cells(self, every, columns, np.arange(len(columns[0])))
         kept = ~rows.blank(len(fields))
         read = int(kept.sum())
         if where:
             kept &= columns[len(fields)] == 1
-        for field, (column, _) in enumerate(operands, len(wanted)):
-            filters = where and folded(self.header[column]) in map(folded, where.columns)
+        for field, (_, filters) in enumerate(operands, len(wanted)):
             (rows if filters else rows.take(kept)).numbers(field)
         if not kept.any():
             raise InputError(f"{self.name} has no rows" + (" that meet --where" if read else ""))
@@ -179,14 +204,21 @@ class Sheet:
         rows.filtered = read - int(kept.sum())
         return rows
 
-    def _fetch(self, selected: list[str], typed: list[str], kinds: list[Kind]) -> list[Any]:
+    def _fetch(self, fields: Sequence[Field], where: Expression | None) -> list[Any]:
+        table, outputs = self._scan, []
+        for i, (source, kind) in enumerate(fields):
+            if isinstance(source, int):
+                value = self._cast(source, kind)
+            else:
+                table = self._with_value(table, f'"#e{i}"', source, filters=source is where)
+                value = self._notation.cast(f'"#e{i}"::VARCHAR', kind)
+            outputs.append(f"{value} AS out{i}")
         with self._translated_errors():
-            return self._query(selected, typed, kinds)
+            query = f"SELECT {', '.join(outputs)} FROM {table}"
+            return self._query(query, [kind for _, kind in fields])
 
-    def _query(self, selected: list[str], typed: list[str], kinds: list[Kind]) -> list[Any]:
+    def _query(self, query: str, kinds: list[Kind]) -> list[Any]:
         execute = self._connection.execute
-        outputs = ", ".join(f"{sql} AS out{i}" for i, sql in enumerate(selected))
-        query = f"SELECT {outputs} FROM (SELECT {', '.join(typed)} FROM {self._scan})"
         if "text" not in kinds:
             return list(execute(query, self._parameters).fetchnumpy().values())
         # Text comes out as codes, since millions of Python strings would be slow.
