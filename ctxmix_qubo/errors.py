@@ -1,7 +1,7 @@
 """The errors that the package raises on purpose."""
 
 from collections.abc import Collection
-from numbers import Integral
+from numbers import Integral, Real
 
 
 class CtxmixError(Exception):
@@ -31,5 +31,15 @@ def require_count(option: str, value: object, least: int = 1) -> None:
 
 
 def require_positive(option: str, value: float) -> None:
-    if not 0 < value < float("inf"):
+    if not is_between(0, value, float("inf")):
         raise InputError(f"{option} must be a positive number, not {value!r}")
+
+
+def require_instance(option: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{option} must be a {kind.__name__} object, not {type(value).__name__}")
+
+
+def is_between(low: float, value: object, high: float) -> bool:
+    """Whether `value` is a number, and lies strictly between the two."""
+    return isinstance(value, Real) and low < float(value) < high

@@ -8,7 +8,7 @@ import numpy as np
 
 from ctxmix_qubo import files
 from ctxmix_qubo.arrays import Floats
-from ctxmix_qubo.errors import InputError
+from ctxmix_qubo.errors import InputError, require_instance
 from ctxmix_qubo.files import Json, PathLike
 from ctxmix_qubo.problem import Problem, inputs
 from ctxmix_qubo.problem.contexts import choose_contexts, predict_bits
@@ -160,7 +160,8 @@ class Solution:
 
     def score(self, problem: Problem) -> float:
         """The loss on another problem, whose models are matched by name."""
-        return problem.loss(self._weights_for(problem))
+        weights = self._weights_for(problem)
+        return problem.loss(weights)
 
     def held_out(self, problem: Problem) -> HeldOut:
         """Score events that were not fitted, beside equal weights and the best fitted model."""
@@ -177,6 +178,7 @@ class Solution:
         return information(problem, self._weights_for(problem))
 
     def _weights_for(self, problem: Problem) -> Floats:
+        require_instance("problem", problem, Problem)
         if problem.pool != self.pool:
             raise InputError(
                 f"the weights are for the {self.pool} pool, but the problem has the "

@@ -81,3 +81,11 @@ def test_quadratics_are_minimised_from_corners_and_when_singular():
         lowest = region.minimise(quadratic)
         assert lowest == pytest.approx(region.project(lowest), abs=1e-9)
         assert region.slack(lowest, quadratic.slope(lowest)) < 1e-6
+
+
+def test_the_bound_is_tight_where_large_logarithms_round_the_loss():
+    for seed in range(40):
+        case = make_case(seed, 5, symbols=3)
+        logits = 1000 * np.log(case.predictions[0])
+        solution = cq.relax(cq.Problem.from_distributions(logits, case.target[0], scale="logit"))
+        assert solution.loss - solution.lower_bound < 1e-6

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import dimod
+import numpy as np
 import pytest
 from dwave.samplers import SteepestDescentSolver
 from oracles import grid_points, make_case
@@ -83,3 +84,7 @@ def test_processes_agree_whatever_their_hash_seed_and_cores():
         return subprocess.check_output([sys.executable, "-c", SCRIPT, cores], env=environment)
 
     assert run("one", "1") == run("all", "2")
+
+
+def test_a_beta_range_may_be_an_array():
+    assert cq.Neal(beta_range=np.array([1, 9])) == cq.Neal(beta_range=(1, 9))

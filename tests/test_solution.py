@@ -98,3 +98,17 @@ def test_groups_stay_together_and_are_the_units_of_error():
     assert solution.held_out(held).mixture.standard_error == pytest.approx(
         means[3:].std(ddof=1) / np.sqrt(3)
     )
+
+
+def test_a_series_is_matched_by_name_unless_it_has_no_labels():
+    problem, weights = make_case(0, 3).problem(), [0.1, 0.2, 0.7]
+    assert problem.loss(pd.Series(weights, problem.names).iloc[::-1]) == problem.loss(weights)
+    assert problem.loss(pd.Series(weights)) == problem.loss(weights)
+
+
+def test_columns_labelled_by_numbers_can_be_named_by_them():
+    frame = pd.DataFrame([[0.9, 0.2, 0.6], [0.3, 0.5, 0.1]])
+    problem = cq.Problem.from_predictions(frame, [1, 0], names=[2, 0])
+    solution = cq.fit(problem, {0: [0, 1], 2: [0, 0.5]}, constraints=cq.Constraints(exclude=0))
+    assert solution.named_weights == {"2": 0.5, "0": 0}
+    assert problem.select(2).loss({2: 0.5}) == pytest.approx(solution.loss)

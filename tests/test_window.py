@@ -1,5 +1,7 @@
 """The window reduction and the fits built on it, against enumeration."""
 
+import pickle
+
 import numpy as np
 import pytest
 from oracles import (
@@ -152,3 +154,38 @@ def test_frontier(pool, sampler, tmp_path):
     assert len(str(by_budget).splitlines()) == 4
     by_budget.plot(tmp_path / "frontier.png")
     assert (tmp_path / "frontier.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_real_costs_that_spend_the_whole_budget_keep_a_valid_ground_state(seed):
+    costs = np.random.default_rng(seed).random(3) + np.array([0, 0, 1])
+    constraints = cq.Constraints(costs=costs, budget=costs[:2].sum())
+    problem = make_case(seed, 3, "linear", 40, 3).problem()
+    qubo = cq.formulate(problem, [0, 0.5], constraints=constraints, reduction="window")
+    bits = all_bits(qubo.num_variables)
+    ground = bits[((bits @ dense(qubo.bqm)) * bits).sum(axis=1).argmin()]
+    assert qubo.decode(ground[None]).weights.tolist() == [0.5, 0.5, 0]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_swaps_survive_curvatures_of_every_size(seed):
+    rng = np.random.default_rng(seed)
+    problem = cq.Problem.from_likelihoods(-1000 * rng.exponential(size=(50, 30)), scale="log")
+    constraints = cq.Constraints(costs=rng.random(30), budget=1)
+    with np.errstate(over="raise"):
+        solution = cq.fit(problem, cq.Grid(0, 1, 1 / 8), constraints=constraints)
+    assert solution.lower_bound <= solution.loss <= solution.baselines.rounding
+
+
+def test_a_level_that_misses_zero_by_rounding_is_zero():
+    assert cq.Grid.of(np.arange(-0.3, 0.25, 0.1)) == cq.Grid(-0.3, 0.2, 0.1)
+    assert cq.Grid.of([1e-15, 1]).levels[0] == 1e-15
+
+
+@pytest.mark.parametrize("reduction", ["table", "window"])
+def test_a_qubo_can_be_sent_to_another_process(reduction):
+    problem, constraints = make_case(0, 3).problem(), cq.Constraints(2)
+    qubo = cq.formulate(problem, [0, 0.5, 1], constraints=constraints, reduction=reduction)
+    copy, weights = pickle.loads(pickle.dumps(qubo)), qubo.decoder.space.round(np.ones(3))
+    assert copy.encode(weights) == qubo.encode(weights)
+    assert copy.energy(None, weights) == qubo.energy(None, weights)

@@ -87,10 +87,13 @@ class Swaps:
             slope, hessian = slope + stiffness * (around.centre.sum() - 1), hessian + stiffness
             slope = slope - (slope[base].mean() if self._reaches_one(base) else 0)
         inner = hessian[np.ix_(base, base)]
-        inner = inner + np.diag(1e-6 * np.diag(around.hessian)[base] + 1e-30)
+        # The second term outlasts rounding where the spring dwarfs a model's own curvature.
+        ridge = 1e-6 * np.diag(around.hessian)[base] + 1e-13 * np.diag(inner) + 1e-30
+        inner = inner + np.diag(ridge)
         explained = (hessian[base] * np.linalg.solve(inner, hessian[base])).sum(axis=0)
         curvature = np.maximum(np.diag(hessian) - explained, 1e-30)
-        weight = np.clip(-slope / curvature, space.levels.low, space.levels.high)
+        weight = np.clip(-slope, curvature * space.levels.low, curvature * space.levels.high)
+        weight /= curvature
         losses = around.loss + weight * (slope + 0.5 * weight * curvature)
         return {int(model): float(losses[model]) for model in np.flatnonzero(able)}
 

@@ -14,8 +14,9 @@ from ctxmix_qubo.fitting.start import Start
 from ctxmix_qubo.parallel import serial_blas
 from ctxmix_qubo.plotting import COLOURS, drawing
 from ctxmix_qubo.problem import Problem
+from ctxmix_qubo.problem.inputs import numbers
 from ctxmix_qubo.progress import track
-from ctxmix_qubo.qubo.constraints import Constraints
+from ctxmix_qubo.qubo.constraints import Constraints, as_constraints
 from ctxmix_qubo.qubo.space import GridLike
 from ctxmix_qubo.samplers.leap.jobs import LeapSampler
 from ctxmix_qubo.solution import Solution
@@ -108,7 +109,7 @@ def frontier(
     else 16. The fits share one continuous optimum, and each starts from the one before.
     """
     require_count("seed", seed, least=0)
-    constraints = (constraints or Constraints()).completed_by(problem)
+    constraints = as_constraints(constraints).completed_by(problem)
     axis, limits = _limits(problem, constraints, sizes, budgets)
     solutions: list[Solution | None] = []
     start: Start | None = None
@@ -144,7 +145,10 @@ def _limits(
         budgets = np.linspace(least, constraints.budget, _MOST_POINTS // 2)
     if sizes is None and budgets is None:
         sizes = range(1, min(constraints.max_models or _MOST_POINTS, problem.n_models) + 1)
-    limits = np.unique([*(() if sizes is None else sizes), *(() if budgets is None else budgets)])
+    given = sizes if budgets is None else budgets
+    if not isinstance(given, Iterable):
+        raise InputError(f"a frontier's sizes or budgets must be a list, not {given!r}")
+    limits = np.unique(numbers(list(given), "a frontier's sizes or budgets"))
     if not len(limits):
         raise InputError("a frontier needs at least one size or budget")
     return "max_models" if budgets is None else "budget", limits.tolist()

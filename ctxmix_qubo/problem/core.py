@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ctxmix_qubo.arrays import Bools, Floats, Stored
-from ctxmix_qubo.errors import InputError
+from ctxmix_qubo.errors import InputError, is_between
 from ctxmix_qubo.files import Json
 from ctxmix_qubo.problem import inputs
 from ctxmix_qubo.problem.checks import BadValue, RowChecker
@@ -193,10 +193,11 @@ class Problem:
         self, weights: ArrayLike | Mapping[str, float], pooled: bool = True
     ) -> Floats:
         """Weights in the order of `names`. If `pooled`, they must suit the pool."""
-        if isinstance(weights, Mapping):
+        if (named := inputs.by_name(weights, self.names)) is not None:
             vector = np.zeros(self.n_models)
-            used = {name: weight for name, weight in weights.items() if weight}
-            vector[inputs.positions(list(used), self.names, "the problem")] = list(used.values())
+            used = {name: weight for name, weight in named.items() if weight}
+            values = inputs.numbers(list(used.values()), "weights")
+            vector[inputs.positions(list(used), self.names, "the problem")] = values
         else:
             vector = inputs.numbers(weights, "weights").astype(np.float64)
         if vector.shape != (self.n_models,) or not np.isfinite(vector).all():
@@ -207,6 +208,7 @@ class Problem:
 
     def select(self, names: Sequence[str]) -> "Problem":
         """The problem with only these models. Their predictions are copied."""
+        names = inputs.as_names(names)
         values = self.rows.values[:, inputs.positions(names, self.names, "the problem")]
         part = Problem(self.form, self.rows._replace(values=values), names, self.symbols)
         return part.with_origin(groups=self.origin.groups, costs=self.origin.costs)
@@ -218,7 +220,7 @@ class Problem:
 
         Groups are taken in the order in which they first appear.
         """
-        if not 0 < holdout < 1:
+        if not is_between(0, holdout, 1):
             raise InputError(f"holdout must be a share between 0 and 1, not {holdout!r}")
         labels = self.origin.groups if groups is None else np.asarray(groups)
         events = len(self.rows.values)

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 from ctxmix_qubo.arrays import Floats, Stored
-from ctxmix_qubo.errors import InputError, require_choice
+from ctxmix_qubo.errors import InputError, is_between, require_choice
 from ctxmix_qubo.problem.pools import POOLS, Block, LinearBlock, ManySymbolBlock, TwoSymbolBlock
 from ctxmix_qubo.problem.scales import SCALES, Scale, log_sum_exp, scale_named, sigmoid, softplus
 
@@ -41,7 +41,7 @@ class Form:
         scale = scale_named(self.scale)
         if self.floor is None and self.pool == "log-linear":
             object.__setattr__(self, "floor", DEFAULT_FLOOR)
-        if self.floor is not None and not 0 < self.floor < 0.5:
+        if self.floor is not None and not is_between(0, self.floor, 0.5):
             raise InputError(f"floor must lie between 0 and 0.5, not {self.floor!r}")
         if self.kind == "likelihoods" and self.pool != "linear":
             raise InputError(

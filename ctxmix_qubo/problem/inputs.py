@@ -1,7 +1,7 @@
 """Turn what callers pass (arrays, lists, mappings, data frames) into arrays and names."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,16 +14,23 @@ from ctxmix_qubo.text import listing
 MOST_MODELS = 4096
 
 
-def numbers(value: Any, what: str) -> Stored:
-    """A numeric array. One that is already so, in memory, mapped or on Dask, is not copied."""
+def _array(value: Any, what: str) -> Stored:
     if np.ma.is_masked(value):
         raise InputError(f"{what} have masked entries; fill them or leave their events out")
     try:
-        array = value if is_dask(value) else np.asarray(value)
-        if array.dtype.kind == "O" or array.dtype == np.longdouble != np.float64:
-            array = array.astype(np.float64)
+        return value if is_dask(value) else np.asarray(value)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{what} must be numbers in rows of equal length: {error}") from None
+        raise InputError(f"{what} must be in rows of equal length: {error}") from None
+
+
+def numbers(value: Any, what: str) -> Stored:
+    """A numeric array. One that is already so, in memory, mapped or on Dask, is not copied."""
+    array = _array(value, what)
+    if array.dtype.kind == "O" or array.dtype == np.longdouble != np.float64:
+        try:
+            array = array.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{what} must be numbers in rows of equal length: {error}") from None
     if array.dtype.kind not in "biuf":
         raise InputError(f"{what} must be real numbers, not {array.dtype}")
     if is_dask(array) and np.isnan(array.shape).any():
@@ -38,6 +45,26 @@ def labels_of(value: Any) -> list[Any] | None:
     return list(value.columns) if hasattr(value, "columns") else None
 
 
+def as_names(value: Any) -> tuple[str, ...]:
+    """One name or several. A name is text, also where a frame's column is labelled by a number."""
+    if value is None:
+        return ()
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    return tuple(map(str, value if several else [value]))
+
+
+def by_name(value: Any, names: Sequence[str]) -> dict[str, Any] | None:
+    """What a mapping or a pandas Series holds for each model; None for values given in order."""
+    if not hasattr(value, "keys"):
+        return None
+    keys = distinct(as_names(value.keys()), "model names")
+    # A Series that was given no labels counts from 0.
+    counts = keys == as_names(range(len(keys))) and not set(keys) <= set(names)
+    if counts and not isinstance(value, Mapping):
+        return None
+    return dict(zip(keys, (item for _, item in value.items()), strict=True))
+
+
 def stack_models(
     value: Any, what: str, axis: int, names: Sequence[str] | None = None
 ) -> tuple[Stored, Sequence[str] | None]:
@@ -47,8 +74,8 @@ def stack_models(
         return numbers(value, what), names
     if not labels:
         raise InputError(f"{what} hold no models")
-    own = distinct([str(label) for label in labels], "model names")
-    names = own if names is None else names
+    own = distinct(as_names(labels), "model names")
+    names = own if names is None else as_names(names)
     columns = [numbers(value[labels[i]], what) for i in positions(names, own, what)]
     shapes = {column.shape for column in columns}
     if len(shapes) > 1 or () in shapes:
@@ -76,9 +103,10 @@ def model_names(names: Sequence[str] | None, count: int) -> tuple[str, ...]:
         )
     if names is None:
         return tuple(f"model{i}" for i in range(count))
+    names = as_names(names)
     if len(names) != count:
         raise InputError(f"there are {len(names)} names for {count} models")
-    return distinct([str(name) for name in names], "model names")
+    return distinct(names, "model names")
 
 
 def symbol_names(symbols: Sequence[Any] | None, count: int) -> tuple[str, ...] | None:
@@ -98,7 +126,7 @@ def per_event(value: Any, what: str, events: int) -> Stored:
 
 def symbol_numbers(outcomes: Any, symbols: Sequence[Any] | None, shape: tuple[int, int]) -> Stored:
     """Outcomes as positions among the symbols, from positions, labels or one-hot rows."""
-    array = outcomes if is_dask(outcomes) else np.asarray(outcomes)
+    array = _array(outcomes, "outcomes")
     if array.shape == shape:
         one_hot = np.asarray(numbers(array, "outcomes"))
         wrong = ((one_hot == 1).sum(axis=1) != 1) | ((one_hot != 0).sum(axis=1) != 1)

@@ -100,7 +100,10 @@ def _descend(
     """Take the whole step if it helps, or else the best fraction of it."""
     step = target - current.centre
     following = objective.expand(target, precision)
-    if not following.loss <= current.loss + 1e-4 * (current.gradient @ step) + _noise(current):
+    slope, rise = current.gradient @ step, following.loss - current.loss
+    # Large logarithms round the loss by more than the last steps gain. The slope still shows them.
+    flattened = rise < 1e4 * _noise(current) and abs(following.gradient @ step) < -slope / 2
+    if not (rise <= 1e-4 * slope + _noise(current) or flattened):
         for first in range(1, 49, 8):
             points = current.centre + 0.5 ** np.arange(first, first + 8)[:, None] * step
             losses = objective.losses(points)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ctxmix_qubo.arrays import Floats
-from ctxmix_qubo.errors import InputError, require_count
+from ctxmix_qubo.errors import InputError, is_between, require_count, require_instance
 from ctxmix_qubo.problem import Problem
-from ctxmix_qubo.problem.inputs import numbers, positions
+from ctxmix_qubo.problem.inputs import as_names, by_name, numbers, positions
 from ctxmix_qubo.text import listing
 
 
@@ -25,33 +25,38 @@ class Constraints:
     def __post_init__(self) -> None:
         if self.max_models is not None:
             require_count("max_models", self.max_models)
-        if self.budget is not None and not 0 <= self.budget < np.inf:
+        if self.budget is not None and self.budget != 0 and not is_between(0, self.budget, np.inf):
             raise InputError(f"budget must be a finite number, not negative: {self.budget!r}")
         for option in ("include", "exclude"):
-            names = getattr(self, option)
-            object.__setattr__(self, option, (names,) if isinstance(names, str) else tuple(names))
+            object.__setattr__(self, option, as_names(getattr(self, option)))
         if both := sorted(set(self.include) & set(self.exclude)):
             raise InputError(f"{listing(both)} is both included and excluded")
 
     def completed_by(self, problem: Problem) -> "Constraints":
         """With the costs that were read along with the problem, if there are none here."""
+        require_instance("problem", problem, Problem)
         return replace(self, costs=problem.origin.costs) if self.costs is None else self
 
     def cost_vector(self, names: Sequence[str]) -> Floats:
         if self.costs is None:
             raise InputError("a budget needs costs, one for each model")
         costs: object = self.costs
-        # `keys` also finds a pandas Series, which must be matched by name and not by order.
-        if hasattr(self.costs, "keys"):
-            by_name = {str(name): cost for name, cost in dict(self.costs).items()}
-            order = positions(names, list(by_name), "the costs")
-            costs = numbers(list(by_name.values()), "costs")[order]
+        if (named := by_name(costs, names)) is not None:
+            order = positions(names, list(named), "the costs")
+            costs = numbers(list(named.values()), "costs")[order]
         vector = numbers(costs, "costs").astype(np.float64)
         if vector.shape != (len(names),):
             raise InputError(f"there are {vector.size} costs for {len(names)} models")
         if not (usable := (vector >= 0) & (vector < np.inf)).all():
             raise InputError(f"the cost of {names[usable.argmin()]!r} is negative or not finite")
         return vector
+
+
+def as_constraints(given: Constraints | None) -> Constraints:
+    if given is None:
+        return Constraints()
+    require_instance("constraints", given, Constraints)
+    return given
 
 
 @dataclass(frozen=True)

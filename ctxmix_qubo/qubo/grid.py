@@ -13,6 +13,8 @@ from ctxmix_qubo.errors import InputError
 MOST_LEVELS = 1 << 20
 DEFAULT_STEP = Fraction(1, 256)
 _DEFAULT_REACH = 8
+# Squares of levels, and of the steps between them, must stay well inside float64.
+_SMALLEST, _LARGEST = 1e-30, 1e30
 
 Number = float | Fraction | str
 
@@ -27,13 +29,23 @@ def as_fraction(value: Number) -> Fraction:
     return simple if abs(simple - exact) <= abs(exact) / 10**14 else exact
 
 
+def _level(value: Number) -> Fraction:
+    level = as_fraction(value)
+    if level and not _SMALLEST <= abs(level) <= _LARGEST:
+        raise InputError(
+            f"a grid's numbers must be 0, or from {_SMALLEST:g} to {_LARGEST:g} in size; "
+            f"not {value}"
+        )
+    return level
+
+
 class Grid:
     """Evenly spaced levels from `low` to `high`, both included. `Grid.of` takes any levels."""
 
     __slots__ = ("_levels", "_spec")
 
     def __init__(self, low: Number, high: Number, step: Number) -> None:
-        first, last, stride = as_fraction(low), as_fraction(high), as_fraction(step)
+        first, last, stride = _level(low), _level(high), _level(step)
         if stride <= 0:
             raise InputError(f"a grid's step must be positive, not {step}")
         if last < first:
@@ -59,7 +71,11 @@ class Grid:
         if not given:
             raise InputError("the grid is empty: it needs at least one level")
         _require_level_count(len(given))
-        values = np.unique([float(as_fraction(level)) for level in given])
+        values = np.array([float(_level(level)) for level in given])
+        if values.min() < 0 < values.max():
+            # np.arange(-0.3, 1, 0.1) misses 0 by a rounding error, which would count as "in use".
+            values[np.abs(values) < 1e-12 * np.ptp(values)] = 0
+        values = np.unique(values)
         grid = cls.__new__(cls)
         grid._set(values, ",".join(map(repr, values.tolist())))
         return grid

@@ -37,6 +37,7 @@ class Qubo:
     decoder: Decoder
     _auxiliary_meanings: Sequence[str]
     beta_range: tuple[float, float]  # inverse temperatures at which to start and end an anneal
+    # Neither is a closure, so that a QUBO can be pickled for another process.
     _energy: Callable[[float, Floats], float]
     _settle_auxiliary: Callable[[Ints, Floats], None]
 

@@ -11,9 +11,9 @@ from ctxmix_qubo.arrays import Bools, Floats, Ints
 from ctxmix_qubo.errors import InputError, Unsatisfiable
 from ctxmix_qubo.files import Json
 from ctxmix_qubo.problem import Problem
-from ctxmix_qubo.problem.inputs import positions
+from ctxmix_qubo.problem.inputs import by_name, positions
 from ctxmix_qubo.problem.region import Region
-from ctxmix_qubo.qubo.constraints import Constraints, Limit
+from ctxmix_qubo.qubo.constraints import Constraints, Limit, as_constraints
 from ctxmix_qubo.qubo.encodings import evenly_spaced
 from ctxmix_qubo.qubo.grid import Grid, Number
 from ctxmix_qubo.qubo.levels import Levels
@@ -35,7 +35,7 @@ class Space:
         cls, problem: Problem, grid: GridLike | None, constraints: Constraints | None
     ) -> "Space":
         """Apply the constraints to the grid, and refuse those that nothing can satisfy."""
-        constraints = (constraints or Constraints()).completed_by(problem)
+        constraints = as_constraints(constraints).completed_by(problem)
         names, linear = problem.names, problem.pool == "linear"
         positions([*constraints.include, *constraints.exclude], names, "the problem")
         limits = []
@@ -185,11 +185,12 @@ class Space:
 
 
 def _grid_per_model(grid: GridLike | None, problem: Problem) -> Sequence[Grid]:
-    if not isinstance(grid, Mapping):
+    named = by_name(grid, problem.names) if isinstance(grid, Mapping) else None
+    if named is None:
         return [Grid.default(problem.pool) if grid is None else _as_grid(grid)] * problem.n_models
-    positions(list(grid), problem.names, "the problem")
-    positions(problem.names, list(grid), "the grids")
-    return [_as_grid(grid[name]) for name in problem.names]
+    positions(list(named), problem.names, "the problem")
+    positions(problem.names, list(named), "the grids")
+    return [_as_grid(named[name]) for name in problem.names]
 
 
 def _as_grid(grid: Grid | Iterable[Number]) -> Grid:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.problem.region import Region
 from ctxmix_qubo.qubo.decoder import Decoder, Reference
 from ctxmix_qubo.qubo.encodings import Register, joint_patterns, register_for, states_of_codes
-from ctxmix_qubo.qubo.hamiltonian import lam_count
+from ctxmix_qubo.qubo.hamiltonian import Hamiltonian, lam_count
 from ctxmix_qubo.qubo.model import Qubo
 from ctxmix_qubo.qubo.options import Table
 from ctxmix_qubo.qubo.space import Space
@@ -49,16 +50,6 @@ def table_qubo(
     else:
         reduced = _lowest_states(spectrum, registers, space, options.keep, options.penalty_scale)
     hamiltonian = spectrum.hamiltonian
-
-    def energy(lam: float, point: Floats) -> float:
-        feasible = space.feasible(point)
-        loss = problem.objective.losses(point[None]) if feasible else np.array([np.inf])
-        return float(hamiltonian.energies(lam, loss, float(point @ hamiltonian.tau))[0])
-
-    def settle(sample: Ints, _: Floats) -> None:
-        for matchers in reduced.matchers:
-            matchers.settle(sample)
-
     decoder = Decoder(
         bqm=reduced.terms.to_bqm(),
         space=space,
@@ -83,7 +74,21 @@ def table_qubo(
         },
     )
     cold = min(spectrum.gap, reduced.hot) / 8
+    energy = partial(_energy, problem, space, hamiltonian)
+    settle = partial(_settle, reduced.matchers)
     return Qubo(problem, decoder, reduced.meanings, (1 / reduced.hot, 1 / cold), energy, settle)
+
+
+def _energy(
+    problem: Problem, space: Space, hamiltonian: Hamiltonian, lam: float, point: Floats
+) -> float:
+    loss = problem.objective.losses(point[None]) if space.feasible(point) else np.array([np.inf])
+    return float(hamiltonian.energies(lam, loss, float(point @ hamiltonian.tau))[0])
+
+
+def _settle(groups: Sequence[Matchers], sample: Ints, _point: Floats) -> None:
+    for matchers in groups:
+        matchers.settle(sample)
 
 
 def _lowest_states(

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -115,7 +115,7 @@ class _Slack:
     cap: int
 
     @classmethod
-    def of(cls, limit: Limit) -> "_Slack":
+    def of(cls, limit: Limit, anchor: Floats) -> "_Slack":
         affordable = limit.costs[limit.costs <= limit.allowance]
         fractions = [as_fraction(cost) for cost in np.unique(affordable)]
         common = math.lcm(*(fraction.denominator for fraction in fractions))
@@ -124,7 +124,10 @@ class _Slack:
         unit = max(unit, limit.cap / _FINEST_BUDGET) or 1.0
         cap = int(limit.cap / unit + 1e-9)
         costs = np.where(limit.costs > limit.allowance, cap + 1, np.ceil(limit.costs / unit - 1e-9))
-        return cls(limit.name, costs, cap)
+        # Penalties are measured against the anchor, so rounding must not shut it out. The units
+        # that it lacks are lent to its models alone.
+        lent = max(round(costs @ (anchor != 0)) - cap, 0)
+        return cls(limit.name, costs + lent * ((anchor == 0) & (costs > 0)), cap + lent)
 
     @property
     def register(self) -> Binary:
@@ -150,7 +153,7 @@ def window_qubo(
         register_for(encoding, levels, droppable=bool(window.limits) and 0 in levels)
         for levels in window.levels
     ]
-    slacks = [_Slack.of(limit) for limit in window.limits]
+    slacks = [_Slack.of(limit, model.anchor) for limit in window.limits]
     terms = Terms(registers, sum(slack.register.size for slack in slacks))
     floor = terms.add_quadratic(model.lowest, list(window.levels))
     gap = max(float(model.lowest.values(model.anchor)) - floor, 0)
@@ -181,11 +184,6 @@ def window_qubo(
     penalties = np.maximum(safe, options.penalty_scale * costs) + strengths.get("sum", 0)
     terms.add_validity(penalties)
 
-    def settle(sample: Ints, point: Floats) -> None:
-        left = [max(slack.cap - round((point != 0) @ slack.costs), 0) for slack in slacks]
-        codes = [slack.register.code(units) for slack, units in zip(slacks, left, strict=True)]
-        sample[terms.first_auxiliary :] = np.concatenate([np.zeros(0), *codes])
-
     decoder = Decoder(
         bqm=terms.to_bqm(),
         space=space,
@@ -199,6 +197,16 @@ def window_qubo(
     )
     hot = model.step_cost + (firmness * safe if strengths else 0)
     betas = (1 / hot, 1 / (COLD_SHARE * min(model.step_cost, safe)))
-    return Qubo(
-        problem, decoder, meanings, betas, lambda _, x: float(model.quadratic.values(x)), settle
-    )
+    energy = partial(_energy, model.quadratic)
+    settle = partial(_settle, slacks, terms.first_auxiliary)
+    return Qubo(problem, decoder, meanings, betas, energy, settle)
+
+
+def _energy(quadratic: Expansion, _lam: float, point: Floats) -> float:
+    return float(quadratic.values(point))
+
+
+def _settle(slacks: list[_Slack], first: int, sample: Ints, point: Floats) -> None:
+    left = [max(slack.cap - round((point != 0) @ slack.costs), 0) for slack in slacks]
+    codes = [slack.register.code(units) for slack, units in zip(slacks, left, strict=True)]
+    sample[first:] = np.concatenate([np.zeros(0), *codes])

@@ -23,7 +23,8 @@ def require_counts(options: Any) -> None:
     """Check the options that count something: those named num_* and max_*."""
     for option in fields(options):
         value = getattr(options, option.name)
-        if option.name.startswith(("num_", "max_")) and value is not None:
+        unset = value is None and option.default is None
+        if option.name.startswith(("num_", "max_")) and not unset:
             require_count(option.name, value)
 
 
@@ -74,6 +75,7 @@ class Neal(LocalSampler):
                 raise InputError(f"beta_range must be two numbers, not {self.beta_range!r}")
             for beta in self.beta_range:
                 require_positive("each end of beta_range", beta)
+            object.__setattr__(self, "beta_range", tuple(self.beta_range))
 
     def sample(self, qubo: Qubo, seeds: Seeds) -> "dimod.SampleSet":
         betas = self.beta_range or qubo.beta_range
