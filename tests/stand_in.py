@@ -71,8 +71,9 @@ class Leap(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.solvers, self.jobs, self.uploads = _solvers(), {}, {}
         self.submissions = 0  # requests to submit, accepted or not
-        self.on_submit = []  # for each in turn: None, an HTTP status, "drop" or "refuse"
-        self.on_poll = []  # HTTP statuses to answer first
+        self.on_submit = []  # for each in turn: None, an HTTP status, "drop", "refuse" or "answer"
+        self.on_poll = []  # to answer first: HTTP statuses, or "omit"
+        self.most_uploads = 100
         self.final_status = "COMPLETED"
         self.lists_jobs = True
         self.before_reply = lambda: None
@@ -170,6 +171,8 @@ class _Handler(BaseHTTPRequestHandler):
         data, wanted = json.dumps(body).encode(), self.headers.get("Accept", "")
         self.send_response(code)
         self.send_header("Content-Type", wanted if "vnd.dwave" in wanted else "application/json")
+        if code in (429, 503):
+            self.send_header("Retry-After", "3600")
         self.send_header("Content-Length", str(len(data)))
         self.end_headers()
         self.wfile.write(data)
@@ -208,6 +211,9 @@ class _Handler(BaseHTTPRequestHandler):
             statuses = [leap.accept(job) for job in jobs]
         except _Refusal as refusal:
             statuses = [{"error_code": 400, "error_msg": str(refusal)}]
+        if fault == "answer":
+            [number] = [status["id"] for status in statuses]
+            statuses = [leap.status(number) | {"answer": leap.jobs[number]["answer"]}]
         leap.before_reply()
         return self.connection.close() if fault == "drop" else self._reply(statuses)
 
@@ -220,13 +226,16 @@ class _Handler(BaseHTTPRequestHandler):
             return self._reply(found) if leap.lists_jobs else self._error(403)
         number = rest[0] if rest else query["id"][0]
         if leap.on_poll or number not in leap.jobs:
-            return self._error(leap.on_poll.pop(0) if leap.on_poll else 404)
+            fault = leap.on_poll.pop(0) if leap.on_poll else 404
+            return self._reply([]) if fault == "omit" else self._error(fault)
         status = leap.status(number)
         return self._reply(status | {"answer": leap.jobs[number]["answer"]} if rest else [status])
 
     def _upload(self, rest, body):
         uploads = self.server.uploads
         if not rest:
+            if len(uploads) >= self.server.most_uploads:
+                return self._error(400, f"No room for {TOKEN}")
             uploads[name := f"upload-{len(uploads)}"] = {}
             return self._reply({"id": name})
         if rest[1] == "part":

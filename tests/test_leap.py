@@ -15,6 +15,7 @@ from oracles import make_case
 from stand_in import TOKEN
 
 import ctxmix_qubo as cq
+from ctxmix_qubo import files
 
 GRID = cq.Grid(-1, 1, 0.125)
 CASE = make_case(2, 8, events=300, symbols=2, flavour="correlated")
@@ -140,6 +141,81 @@ def test_a_bad_token_is_named_but_never_shown(leap, kind):
     assert "WRONG-secret" not in "".join(traceback.format_exception(caught.value)) + repr(sampler)
 
 
+@pytest.mark.parametrize("end", ["\r", "\n"])
+def test_a_token_with_a_line_break_is_not_shown(leap, command, monkeypatch, end):
+    monkeypatch.setenv("DWAVE_API_TOKEN", TOKEN + end)
+    assert TOKEN not in command.error(*FIT, "qpu")
+
+
+@pytest.mark.parametrize("text", ["token = {}", "[defaults]\ntoken {}"])
+def test_a_malformed_config_file_is_not_quoted(leap, command, text):
+    Path("empty.conf").write_text(text.format(TOKEN))
+    assert TOKEN not in command.error(*FIT, "qpu")
+
+
+def test_a_solver_that_states_no_limits_or_timing(leap, command):
+    for name in ("problem_timing_data", "problem_run_duration_range", "annealing_time_range"):
+        del leap.solvers["Zephyr"]["properties"][name]
+    options = ("--annealing-time", 2000, "--num-reads", 1200)
+    assert 2.4 < command.json(*FIT, "qpu", *options, "--dry-run")["qpu_seconds_per_step"] < 3
+    assert command.json(*FIT, "qpu", *options)["search"]["reads"] == 1200
+
+
+@KINDS
+def test_an_answer_in_the_first_reply_needs_no_poll(leap, command, kind):
+    leap.on_submit, leap.on_poll = ["answer"], [404]
+    assert command.json(*FIT, kind, "--max-jobs", 1)["loss"] == pytest.approx(best_loss())
+
+
+def test_a_job_may_yet_turn_up_after_a_gateway_error(leap, command):
+    leap.on_submit = [504]
+    assert "not known" in command.error(*FIT, "qpu")
+    assert "unfinished job" in command.error(*FIT, "qpu")
+    assert "delete the record" in command.error("fetch", record())
+    assert leap.submissions == 1
+
+
+def test_a_job_that_is_gone_does_not_hold_back_the_others(leap, command):
+    leap.on_poll = ["omit"] * 100
+    assert "does not list it" in command.error(*FIT, "qpu", "--timeout", 0.2)
+    leap.on_poll = []
+    del leap.jobs["job-0"]
+    result = command.json("fetch", record())
+    assert result["search"]["reads"] == 100
+    assert "job-0" in result["search"]["details"]["incidents"][0]
+
+
+def test_a_failed_upload_points_to_the_earlier_answer(leap, command):
+    leap.most_uploads = 1
+    message = command.error(*FIT, "hybrid")
+    assert ("upload failed" in message, "fetch" in message, TOKEN in message) == (True, True, False)
+    assert command.json("fetch", record())["loss"] == pytest.approx(best_loss())
+    assert leap.submissions == 1
+
+
+def test_a_record_that_cannot_be_written(leap, command, monkeypatch):
+    message = command.error(*FIT, "qpu", "--record", "absent/job.json")
+    assert ("cannot write" in message, "fetch" in message, leap.submissions) == (True, False, 0)
+
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        leap.before_reply = lambda: patch.setattr(files, "write_document", full)
+        assert "fetch" in command.error(*FIT, "qpu")
+    assert command.json("fetch", record())["loss"] == pytest.approx(best_loss())
+    assert leap.submissions == 1
+
+
+@pytest.mark.parametrize("reduction", ["window", "table"])
+def test_the_linear_pool(leap, reduction):
+    problem, grid = make_case(1, 2, "linear", symbols=20).problem(), [0, 0.5, 1]
+    solution = cq.fit(problem, grid, sampler=cq.Qpu(max_jobs=1), reduction=reduction)
+    assert solution.loss == pytest.approx(cq.fit(problem, grid).loss)
+    assert cq.fetch(record(), problem).loss == pytest.approx(solution.loss)
+    assert cq.fetch(record()).weights.sum() == 1
+
+
 @KINDS
 def test_an_offline_solver(leap, command, kind):
     command.text(*FIT, kind, "--dry-run")  # a cached list of solvers would now mislead
@@ -175,7 +251,7 @@ def test_paid_answers_outlive_a_later_refusal(leap, command):
 
 @KINDS
 def test_busy_replies_to_polls_are_waited_out(leap, command, kind):
-    leap.on_poll = [429, 503, 429]
+    leap.on_poll = [429, "omit", 503, 429]
     command.text(*FIT, kind, "--max-jobs", 1)
     assert leap.submissions == 1
 

@@ -39,7 +39,7 @@ class Chip:
             fits, fails = (middle, fails) if self.find_clique(middle, seed) else (fits, middle)
         raise InputError(
             f"the QUBO has {size} variables, and {self.name} holds at most {fits} that are all "
-            "coupled; nothing was submitted. Use fewer models, a window two levels wide, "
+            "coupled, so it was not submitted. Use fewer models, a window two levels wide, "
             "the binary encoding, or the hybrid sampler"
         )
 

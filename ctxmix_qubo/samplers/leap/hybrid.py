@@ -35,14 +35,17 @@ class Hybrid(LeapSampler):
         from dwave.system import LeapHybridSampler
 
         config = {**self.config, **self.account} | ({"solver": self.solver} if self.solver else {})
-        with connected(LeapHybridSampler, config) as (sampler, service):
-            yield _HybridRun(self, sampler, service)
+        with (
+            connected(LeapHybridSampler, config) as (sampler, service),
+            Ledger(self, service, sampler.solver) as ledger,
+        ):
+            yield _HybridRun(self, sampler, service, ledger)
 
 
 class _HybridRun(Run):
-    def __init__(self, options: Hybrid, sampler: Any, service: Service) -> None:
+    def __init__(self, options: Hybrid, sampler: Any, service: Service, ledger: Ledger) -> None:
         self._options, self._sampler, self._service = options, sampler, service
-        self._ledger, self._jobs = Ledger(options, service, sampler.solver), 0
+        self._ledger, self._jobs = ledger, 0
 
     @property
     def exhausted(self) -> bool:
@@ -64,7 +67,7 @@ class _HybridRun(Run):
             upload = self._sampler.solver.upload_bqm(qubo.bqm).result(self._options.timeout)
         except Exception as error:  # Ocean's errors share no base class
             reason = self._service.explain(error)
-            raise SamplerError(f"the upload failed, so no job was sent: {reason}") from None
+            raise SamplerError(f"the upload failed, so its job was not sent: {reason}") from None
         self._jobs += 1
         request = {"type": "bqm", "data": {"format": "ref", "data": upload}, "params": parameters}
         return self._ledger.run([(request, None)])

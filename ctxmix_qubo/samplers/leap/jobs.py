@@ -3,16 +3,16 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from ctxmix_qubo.errors import SamplerError, require_positive
+from ctxmix_qubo.errors import CtxmixError, SamplerError, require_positive
 from ctxmix_qubo.files import Json, PathLike
 from ctxmix_qubo.qubo.decoder import Decoder
 from ctxmix_qubo.qubo.model import Qubo
 from ctxmix_qubo.samplers.base import Sampler
 from ctxmix_qubo.samplers.leap.chip import Placement
 from ctxmix_qubo.samplers.leap.record import Record, new_record_path
-from ctxmix_qubo.samplers.leap.service import Service, connected, failure
+from ctxmix_qubo.samplers.leap.service import Service, connected
 
 if TYPE_CHECKING:
     import dimod
@@ -47,6 +47,21 @@ class Ledger:
         self._options, self._service, self._solver = options, service, solver
         self._record: Record | None = None
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """Whatever ends a fit early, say how to get at the work that has been paid for."""
+        record = self._record
+        if error is None or record is None or record.recovery in str(error):
+            return
+        if any((job.id and job.state != "failed") or job.open for job in record.jobs):
+            advice = f"From the jobs already sent, {record.recovery}"
+            if isinstance(error, CtxmixError):
+                error.args = (f"{error}. {advice}",)
+            else:
+                error.add_note(advice)
+
     def begin_step(self, qubo: Qubo) -> None:
         if self._record is None:
             options = self._options
@@ -61,21 +76,17 @@ class Ledger:
         """Submit the step's jobs, and wait for them all."""
         record, jobs = self._record, []
         assert record is not None
-        try:
-            for request, placement in requests:
-                jobs.append(record.add_job(placement))
-                self._service.submit(
-                    record, jobs[-1], request | {"solver": self._solver.identity.dict()}
-                )
-            deadline = time.monotonic() + self._options.timeout
-            for job in jobs:
-                self._service.wait(record, job, deadline)
-        except KeyboardInterrupt as interrupt:
-            interrupt.add_note(f"Submitted jobs go on: {record.recovery}")
-            raise
+        for request, placement in requests:
+            jobs.append(record.add_job(placement))
+            self._service.submit(
+                record, jobs[-1], request | {"solver": self._solver.identity.dict()}
+            )
+        deadline = time.monotonic() + self._options.timeout
+        for job in jobs:
+            self._service.wait(record, job, deadline)
         for job in jobs:
             if job.state == "failed":
-                raise failure(record, job)
+                raise SamplerError(job.error)
         return record.reads(jobs[0].step)
 
     def details(self) -> Json:
@@ -85,26 +96,38 @@ class Ledger:
 def collect(
     record: Record, timeout: float, config: Mapping[str, Any]
 ) -> list[tuple[Decoder, "dimod.SampleSet"]]:
-    """Each step's decoder and reads. Leap is contacted only if some job is still open."""
+    """Each step's decoder and reads. A job that cannot be had does not hold back the others."""
     require_positive("timeout", timeout)
-    if waiting := [job for job in record.jobs if job.open]:
-        from dwave.cloud import Client
-
-        deadline = time.monotonic() + timeout
-        with connected(Client.from_config, record.account | dict(config)) as (_, service):
-            for job in waiting:
-                found = job.id or service.find(record, job)
-                if found is None:
-                    raise SamplerError(f"could not ask Leap for the job labelled {job.label!r}")
-                if found:
-                    service.wait(record, job, deadline)
-    notes = [
-        job.error or f"Leap has no job labelled {job.label!r}"
-        for job in record.jobs
-        if not job.answer
-    ]
+    notes = _await_open_jobs(record, timeout, config)
+    notes += [job.error for job in record.jobs if job.error]
     steps = [(decoder, record.reads(step)) for step, decoder in enumerate(record.decoders)]
     if all(reads is None for _, reads in steps):
-        raise SamplerError(f"{record.path} has no answer: {notes[0]}. Delete it to start afresh")
+        raise SamplerError(f"{record.path} has no answer: {notes[0]}")
     record.notes += notes
     return [(decoder, reads) for decoder, reads in steps if reads is not None]
+
+
+def _await_open_jobs(record: Record, timeout: float, config: Mapping[str, Any]) -> list[str]:
+    """Why some are still open. Leap is contacted only if there is one to wait for."""
+    waiting, reasons = [job for job in record.jobs if job.open], []
+    if not waiting:
+        return []
+    from dwave.cloud import Client
+
+    deadline = time.monotonic() + timeout
+    with connected(Client.from_config, record.account | dict(config)) as (_, service):
+        for job in waiting:
+            found = job.id or service.find(record, job)
+            if found is None:
+                reasons.append(f"could not ask Leap for the job labelled {job.label!r}")
+            elif not found:
+                reasons.append(
+                    f"Leap has no job labelled {job.label!r}; if none turns up, delete the record "
+                    "to start afresh"
+                )
+            else:
+                try:
+                    service.wait(record, job, deadline)
+                except SamplerError as error:
+                    reasons.append(str(error))
+    return reasons

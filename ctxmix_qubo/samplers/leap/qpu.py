@@ -1,5 +1,6 @@
 """`qpu`: a D-Wave quantum annealer on Leap."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,10 +12,14 @@ from ctxmix_qubo.qubo.model import Qubo
 from ctxmix_qubo.samplers.leap.annealer import Annealer, ChipRun, Shot
 from ctxmix_qubo.samplers.leap.chip import Chip
 from ctxmix_qubo.samplers.leap.jobs import LeapSampler, Ledger
-from ctxmix_qubo.samplers.leap.service import Service, connected
+from ctxmix_qubo.samplers.leap.service import connected
 
 if TYPE_CHECKING:
     import dimod
+
+# For a solver that does not state its own: the documented limits, and cautious times in µs.
+_USUAL_LIMITS = {"problem_run_duration_range": (0, 1e6), "num_reads_range": (1, 10_000)}
+_USUAL_ANNEAL, _SLOW_READOUT, _SLOW_PROGRAMMING = 20.0, 300.0, 40_000.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,28 +45,35 @@ class Qpu(Annealer, LeapSampler):
             config["solver"] = self.solver
         elif self.topology:
             config["solver"] = {"topology__type": self.topology, "order_by": "-num_active_qubits"}
-        with connected(DWaveSampler, config) as (sampler, service):
-            yield _QpuRun(self, sampler, service, seed)
+        with (
+            connected(DWaveSampler, config) as (sampler, service),
+            Ledger(self, service, sampler.solver) as ledger,
+        ):
+            yield _QpuRun(self, sampler, ledger, seed)
 
 
 class _QpuRun(ChipRun):
-    def __init__(self, options: Qpu, sampler: Any, service: Service, seed: int) -> None:
+    def __init__(self, options: Qpu, sampler: Any, ledger: Ledger, seed: int) -> None:
         self._solver, properties = sampler.solver, sampler.properties
         j_range = properties.get("extended_j_range", properties["j_range"])
         chip = Chip(self._solver.name, sampler.to_networkx_graph(), properties["h_range"], j_range)
         super().__init__(options, chip, seed)
-        self._ledger, self._parameters = Ledger(options, service, self._solver), {}
+        self._ledger, self._parameters = ledger, {}
         if options.annealing_time is not None:
-            low, high = properties["annealing_time_range"]
+            low, high = properties.get("annealing_time_range", (0, math.inf))
             if not low <= options.annealing_time <= high:
                 raise InputError(f"{chip.name} takes an annealing_time from {low:g} to {high:g} µs")
             self._parameters["annealing_time"] = float(options.annealing_time)
 
     def _microseconds(self, qubits: int, reads: int) -> float:
-        return float(self._solver.estimate_qpu_access_time(qubits, reads, **self._parameters))
+        try:
+            return float(self._solver.estimate_qpu_access_time(qubits, reads, **self._parameters))
+        except (KeyError, ValueError):  # the solver has no timing model that Ocean knows
+            anneal = self._parameters.get("annealing_time", _USUAL_ANNEAL)
+            return _SLOW_PROGRAMMING + reads * (anneal + _SLOW_READOUT)
 
     def _most_reads(self, qubits: int) -> int:
-        properties = self._solver.properties
+        properties = _USUAL_LIMITS | self._solver.properties
         fixed = self._microseconds(qubits, 0)
         time_left = properties["problem_run_duration_range"][1] - fixed
         fitting = int(time_left / (self._microseconds(qubits, 1) - fixed))

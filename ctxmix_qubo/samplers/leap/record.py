@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -66,13 +66,19 @@ class Record:
         body = {key: value for key, value in vars(self).items() if key != "path"}
         body["jobs"] = [asdict(job) for job in self.jobs]
         body["decoders"] = [decoder.to_dict() for decoder in self.decoders]
-        files.write_document(self.path, "jobs", body)
+        try:
+            files.write_document(self.path, "jobs", body)
+        except OSError as error:
+            raise SamplerError(
+                f"cannot write the record {self.path} ({error.strerror}), and no job is sent "
+                "without it"
+            ) from None
 
     def add_job(self, placement: Placement | None) -> Job:
         """A job of the latest step, on disk before anything is sent."""
         job = Job(len(self.decoders) - 1, f"ctxmix-qubo {os.urandom(8).hex()}", placement)
+        replace(self, jobs=[*self.jobs, job]).save()
         self.jobs.append(job)
-        self.save()
         return job
 
     @property

@@ -40,12 +40,19 @@ def _cause(error: Exception) -> str:
     return f"{kind}: {error}" if not code else f"Leap answered {code}: {error}"
 
 
+def _without_token(text: str, token: str | None) -> str:
+    """By pieces, since an error shows a stray line break in the token as an escape."""
+    for piece in (token or "").split():
+        text = text.replace(piece, "***")
+    return text
+
+
 @contextmanager
-def _without_debug_logs() -> Iterator[None]:
-    """Ocean's debug log prints its whole configuration, token included."""
+def _without_oceans_log() -> Iterator[None]:
+    """It prints Ocean's whole configuration, token included, and quotes replies as they come."""
     logger = logging.getLogger("dwave.cloud")
     level = logger.level
-    logger.setLevel(max(logger.getEffectiveLevel(), logging.INFO))
+    logger.setLevel(logging.CRITICAL)
     try:
         yield
     finally:
@@ -57,14 +64,17 @@ class Service:
         from dwave.cloud.api import Problems
 
         self._token = client.config.token
+        # Ocean would repeat a slow or deferred request ten times, whatever our deadline.
+        retry = client.config.request_retry.model_dump()
+        retry |= {"read": 0, "respect_retry_after_header": False}
         # Unlike the sampler's futures, these calls poll only when asked and need no solver.
-        self._problems = Problems.from_config(client.config)
+        self._problems = Problems.from_config(client.config, retry=retry)
 
     def close(self) -> None:
         self._problems.close()
 
     def explain(self, error: Exception | str) -> str:
-        return (error if isinstance(error, str) else _cause(error)).replace(self._token, "***")
+        return _without_token(error if isinstance(error, str) else _cause(error), self._token)
 
     def submit(self, record: Record, job: Job, request: Json) -> None:
         """Send a job once. If no reply comes, look for it by its label."""
@@ -75,13 +85,15 @@ class Service:
         else:
             if "id" not in status:
                 self._fail(record, job, f"Leap refused the job: {status.get('error_msg')}")
-            job.id, job.state = status["id"], "submitted"
+            job.id, job.answer = status["id"], status.get("answer")
+            job.state = "done" if job.answer else "submitted"
             return record.save()
         found = self.find(record, job)
         if found:
             record.notes.append(f"The reply to job {job.id} was lost; it was found by its label.")
             return record.save()
-        if code and (code < 500 or found is not None):
+        # After any other server error, such as a gateway's time-out, the job may yet turn up.
+        if code and (code < 500 or (code == 503 and found is not None)):
             self._fail(record, job, f"{cause}; the job was not accepted, and was not sent again")
         raise SamplerError(
             f"{cause}; whether the job arrived is not known, so it was not sent again. "
@@ -111,11 +123,12 @@ class Service:
     def wait(self, record: Record, job: Job, deadline: float) -> None:
         """Poll until the job ends, and save its answer or its error."""
         pause = 0.05
-        while True:
+        while job.open:
             try:
                 left = int(min(max(deadline - time.monotonic(), 0), _LONG_POLL))
-                status = self._problems.get_problem_status(job.id, timeout=left or None)
-                state = status.status.value
+                listed = self._problems.get_problem_statuses([job.id], timeout=left or None)
+                status = next((each for each in listed if each.id == job.id), None)
+                state = status.status.value if status else "Leap does not list it"
                 if state == "COMPLETED":
                     job.answer = self._problems.get_problem(job.id).answer.model_dump(mode="json")
             except Exception as error:
@@ -124,30 +137,23 @@ class Service:
                     raise SamplerError(f"job {job.id}: {state}. Later, {record.recovery}") from None
             if state == "COMPLETED":
                 job.state = "done"
-                return record.save()
-            if state in ("FAILED", "CANCELLED"):
+            elif state in ("FAILED", "CANCELLED"):
                 reason = getattr(status, "error_message", None) or "no reason was given"
                 job.state, job.error = "failed", self.explain(f"job {job.id} {state}: {reason}")
-                return record.save()
-            if time.monotonic() >= deadline:
+            elif time.monotonic() >= deadline:
                 raise SamplerError(
                     f"gave up waiting for job {job.id} ({state}); a job also stays pending when "
                     f"the quota is spent. It was not cancelled: {record.recovery}"
                 )
-            time.sleep(max(min(pause, deadline - time.monotonic()), 0))
-            pause = min(2 * pause, _LONGEST_PAUSE)
+            else:
+                time.sleep(max(min(pause, deadline - time.monotonic()), 0))
+                pause = min(2 * pause, _LONGEST_PAUSE)
+        record.save()
 
     def _fail(self, record: Record, job: Job, reason: str) -> None:
         job.state, job.error = "failed", self.explain(reason)
         record.save()
-        raise failure(record, job)
-
-
-def failure(record: Record, job: Job) -> SamplerError:
-    salvage = any(other.state != "failed" for other in record.jobs)
-    return SamplerError(
-        f"{job.error}. With the other jobs, {record.recovery}" if salvage else job.error
-    )
+        raise SamplerError(job.error)
 
 
 @contextmanager
@@ -159,7 +165,7 @@ def connected(
 
     # A cached list of solvers can show one that has gone offline or changed its graph.
     options = {"cache_enabled": False, **{k: v for k, v in config.items() if v is not None}}
-    with _without_debug_logs():
+    with _without_oceans_log():
         token = problem = None
         try:
             token = load_config(**options).get("token")
@@ -170,7 +176,7 @@ def connected(
             problem = _cause(error)
         if problem:
             # Raised out here, it carries none of Ocean's frames or messages along.
-            raise SamplerError(problem.replace(token, "***") if token else problem)
+            raise SamplerError(_without_token(problem, token))
         client = getattr(opened, "client", opened)
         service = Service(client)
         try:
