@@ -142,6 +142,31 @@ def test_the_weights_come_from_the_observed_stream_and_not_from_mu():
     assert run.solution.weights.tolist() == [1, 1] != cq.fit(misleading, TINY_GRID).weights.tolist()
 
 
+@pytest.mark.parametrize("centred", [True, False])
+def test_byte_counts_are_refused_at_the_default_time_and_run_at_a_given_one(centred):
+    counts = [
+        np.bincount(list(text.encode()), minlength=256) + 0.5
+        for text in ("a stitch in time " * 99, "saves nine " * 99, "time and tide " * 99)
+    ]
+    problem = cq.Problem.from_distributions([c / c.sum() for c in counts[:2]], counts[2])
+    with pytest.raises(cq.InputError, match=r"roughly [\d,]+ minutes.* under a minute"):
+        cq.evolve(problem, centred=centred)
+    assert cq.evolve(problem, centred=centred, time=0.5, gap=False).distance[-1] < 0.5
+
+
+@pytest.mark.parametrize("driver", [60, 60 * field(3).full()], ids=["field", "matrix"])
+def test_the_derived_step_resolves_a_strong_driver(driver):
+    options = {"time": 2, "method": "ideal", "driver": driver, "gap": False}
+    fine = cq.evolve(PROBLEM, GRID, dt=2e-4, **options)
+    assert cq.evolve(PROBLEM, GRID, **options).energy == pytest.approx(fine.energy, abs=1e-4)
+
+
+def test_weights_with_one_level_leave_only_lambda():
+    run = cq.evolve(PROBLEM, [1], time=1)
+    assert (run.qubits, run.solution.weights.tolist()) == (1, [1, 1])
+    run.plot("run.png")
+
+
 @pytest.mark.parametrize(
     ("models", "options", "message"),
     [
@@ -151,6 +176,8 @@ def test_the_weights_come_from_the_observed_stream_and_not_from_mu():
         (2, {"time": 1e6}, "steps, past the limit"),
         (2, {"driver": np.eye(3)}, "Hermitian 8 × 8"),
         (2, {"observed": [7]}, "from 0 to 2"),
+        (2, {"observed": [1], "method": "density"}, "reads no stream"),
+        (15, {}, "Give the time"),
     ],
 )
 def test_refusals(models, options, message):

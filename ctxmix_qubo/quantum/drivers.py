@@ -14,6 +14,8 @@ _QUBITS_PER_FACTOR = 4
 
 
 class Driver(Protocol):
+    strength: float  # of a transverse field with the same range of energies
+
     @property
     def ground_state(self) -> Amplitudes: ...
 
@@ -40,7 +42,7 @@ class TransverseField:
 
     def __init__(self, qubits: int, strength: float) -> None:
         require_positive("the driver's strength", strength)
-        self._qubits, self._strength = qubits, strength
+        self._qubits, self.strength = qubits, strength
         groups = np.array_split(np.arange(qubits), math.ceil(qubits / _QUBITS_PER_FACTOR))
         self._sizes = [len(group) for group in groups]
         states = {size: np.arange(1 << size) for size in self._sizes}
@@ -57,10 +59,10 @@ class TransverseField:
         for qubit in range(self._qubits):
             view = total.reshape(1 << qubit, 2, -1)
             view -= columns.reshape(1 << qubit, 2, -1)[:, ::-1]
-        return self._strength * total
+        return self.strength * total
 
     def propagator(self, duration: float) -> list[Amplitudes]:
-        stay, flip = math.cos(self._strength * duration), 1j * math.sin(self._strength * duration)
+        stay, flip = math.cos(self.strength * duration), 1j * math.sin(self.strength * duration)
         factors = {
             size: np.array([stay ** (size - k) * flip**k for k in range(size + 1)])[flips]
             for size, flips in self._flips.items()
@@ -80,6 +82,7 @@ class MatrixDriver:
         self._energies, self._basis = np.linalg.eigh(self._matrix)
         if self._energies[1] - self._energies[0] < 1e-9:
             raise InputError("the driver's ground state is degenerate, so the start is not defined")
+        self.strength = float(np.ptp(self._energies)) / (2 * qubits)
 
     @property
     def ground_state(self) -> Amplitudes:

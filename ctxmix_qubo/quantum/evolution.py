@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 MOST_DENSITY_QUBITS = 11
 
 
+def _spans_decades(values: Floats) -> bool:
+    known = values[np.isfinite(values)]
+    return bool(known.size and 0 < known.min() < known.max() / 10)
+
+
 @dataclass(frozen=True, eq=False)
 class Evolution:
     """Each array has one entry for each of `times`."""
@@ -84,6 +89,6 @@ class Evolution:
                 if ideal is not None:
                     axes.plot(self.times, ideal, "--", color=COLOURS[1], label="ideal (31)")
                     axes.legend()
-                if title.startswith(("energy", "spectral")) and np.nanmin(values) > 0:
+                if title.startswith(("energy", "spectral")) and _spans_decades(values):
                     axes.set_yscale("log")
         return figure

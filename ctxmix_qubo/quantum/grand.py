@@ -126,10 +126,10 @@ class GrandHamiltonian:
         energies = self.effective[self._around_ground()]
         return float(np.clip(np.median(energies[1:]) - energies[0], 0.05, 1))
 
-    def dephasing_rate(self) -> float:
+    def dephasing_rate(self, field: float) -> float:
         """The largest variance under ν of G's change on a bit flip from the ground state.
 
-        A state far above the driver's reach is hardly ever occupied, and counts for less.
+        A state far above the driver's `field` is hardly ever occupied, and counts for less.
         """
         states = self._around_ground()
         change = self.exponents[:, states[1:]] - self.exponents[:, states[:1]]
@@ -141,7 +141,7 @@ class GrandHamiltonian:
         variance += self.alpha**2 * (
             np.diag(covariance)[1:] + covariance[0, 0] - 2 * covariance[0, 1:]
         )
-        field, rises = self.flip_energy(), self.effective[states[1:]] - self.effective[states[0]]
+        rises = self.effective[states[1:]] - self.effective[states[0]]
         return float((variance * (field / np.maximum(rises, field)) ** 2).max())
 
 

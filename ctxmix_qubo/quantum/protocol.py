@@ -1,7 +1,8 @@
 """`evolve`: the schedule (27), with a fresh ν every δt, (29) and (30), beside the ideal (31)."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,9 @@ from ctxmix_qubo.solution import Search, Solution
 METHODS = ("auto", "density", "trajectories", "ideal")
 MOST_STEPS = 10**7
 _MOST_AMPLITUDES = 1 << 25
+_USUAL_TIME = 100.0
+_QUICK_WORK = 1.5e9  # updates of an amplitude: about a minute
+_STEP_OVERHEAD = 600  # the same unit
 _LONGEST_STEP = 0.05
 _LARGEST_DEFAULT_GAP = 14  # qubits
 _DEPHASING = 0.5  # T · δt · Var(G): the coherence between states falls by a sixth of this
@@ -36,7 +40,7 @@ def evolve(
     problem: Problem,
     grid: GridLike | None = None,
     *,
-    time: float = 100.0,
+    time: float | None = None,
     dt: float | None = None,
     method: str = "auto",
     trajectories: int = 16,
@@ -56,8 +60,11 @@ def evolve(
     `driver` is the transverse field's strength (derived if None), or a Hermitian matrix. With
     `observed` symbols, τ is estimated from the first `warmup`, and trajectories read x from it;
     μ is then used only to judge the result. `gap` is computed by default up to 14 qubits.
+    `time` is 100 if None, and a run that would take long is refused unless it or `dt` is given.
     """
     require_choice("method", method, METHODS)
+    by_default = time is None and dt is None
+    time = _USUAL_TIME if time is None else time
     require_positive("time", time)
     for option, value, least in (
         ("trajectories", trajectories, 1),
@@ -72,8 +79,11 @@ def evolve(
         problem, grid, alpha=alpha, centred=centred, lam=lam, first_symbols=first
     )
     method = _settled_method(method, grand, trajectories, refresh, stream is not None)
-    steps = _step_count(grand, time, dt, dephases=method != "ideal" and refresh)
     field = driver_for(grand.qubits, grand.flip_energy() if driver is None else driver)
+    derived = partial(_derived_dt, grand, field, dephases=method != "ideal" and refresh)
+    if by_default:
+        _require_quick(derived, _step_work(method, grand, trajectories, refresh))
+    steps = _step_count(time, derived(time) if dt is None else dt)
     generator = np.random.default_rng(seed)
     ideal = states.ideal(grand, field.ground_state)
     state: states.State = ideal
@@ -156,6 +166,8 @@ def _settled_method(
     if method == "auto":
         quick = grand.qubits <= 8 and branches <= 1 << 15
         method = "density" if quick and not streamed else "trajectories"
+    if method == "density" and streamed:
+        raise InputError("a density matrix averages over μ, and reads no stream; use trajectories")
     if method == "density" and (
         grand.qubits > MOST_DENSITY_QUBITS or branches > _MOST_AMPLITUDES // 4
     ):
@@ -169,17 +181,41 @@ def _settled_method(
     return method
 
 
-def _step_count(grand: GrandHamiltonian, time: float, dt: float | None, dephases: bool) -> int:
+def _derived_dt(grand: GrandHamiltonian, driver: Driver, time: float, dephases: bool) -> float:
     """Each fresh ν dephases the state by δt² · Var(G), so a longer run needs shorter steps."""
-    if dt is None:
-        # A split step must also resolve H's own frequencies, within reason.
-        dt = float(
-            np.clip(
-                1 / max(float(np.ptp(grand.effective)), 1e-9), _LONGEST_STEP / 25, _LONGEST_STEP
-            )
+    # A split step must also resolve the driver's frequencies, and H's own within reason.
+    spread = max(float(np.ptp(grand.effective)), 1e-9)
+    dt = min(max(1 / spread, _LONGEST_STEP / 25), _LONGEST_STEP / max(driver.strength, 1))
+    rate = grand.dephasing_rate(driver.strength) if dephases else 0
+    return min(dt, _DEPHASING / (time * rate)) if rate > 0 else dt
+
+
+def _step_work(method: str, grand: GrandHamiltonian, count: int, refresh: bool) -> float:
+    """Roughly, in updates of a trajectory's amplitude. Matrix products are far cheaper."""
+    size, pairs = 1 << grand.qubits, grand.symbols**2
+    if method == "density":
+        rows = size * (pairs + 64) / 100 if refresh else pairs * grand.symbols
+    else:
+        rows = count if method == "trajectories" else 1
+    return _STEP_OVERHEAD + rows * size
+
+
+def _require_quick(dt_for: Callable[[float], float], step_work: float) -> None:
+    """Many symbols or qubits make the default run take hours, which must be asked for."""
+    time = _USUAL_TIME
+    while time / dt_for(time) * step_work > _QUICK_WORK:
+        time /= 2
+    if time < _USUAL_TIME:
+        steps = _USUAL_TIME / dt_for(_USUAL_TIME)
+        minutes = steps * step_work / _QUICK_WORK
+        raise InputError(
+            f"the default time of {_USUAL_TIME:g} takes {steps:.1e} steps here, roughly "
+            f"{math.ceil(minutes):,} minutes. Give the time to run it anyway; {time:.2g} takes "
+            "under a minute. The method 'ideal', or fewer symbols, models or levels, is quicker"
         )
-        if dephases:
-            dt = min(dt, _DEPHASING / (time * max(grand.dephasing_rate(), 1e-9)))
+
+
+def _step_count(time: float, dt: float) -> int:
     require_positive("dt", dt)
     if time / dt > MOST_STEPS:
         raise InputError(
