@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+import numpy as np
 import pytest
 from oracles import make_case
 from scipy.stats import binomtest
@@ -72,6 +73,36 @@ def test_an_interrupted_run_resumes(name, monkeypatch):
     cq.compare(output=name, seed=1, **SMALL)
     assert cq.compare(output=name, **SMALL) == finished
     assert len(calls) == 11 + 9
+
+
+@pytest.mark.parametrize("pool", ["log-linear", "linear"])
+def test_each_pool_with_every_local_sampler(pool):
+    samplers = ["neal", "levels", "tabu", "path-integral", "exact", "random", cq.QpuSim(size=3)]
+    problem = make_case(0, 2, pool, events=50, symbols=2).problem()
+    options = {"samplers": samplers, "encodings": "domain-wall", "reductions": "window"}
+    comparison = cq.compare(problem, [0, 0.5, 1], num_reads=8, **options)
+    assert not any(row.skipped for row in comparison)
+    assert [(r.p_ground, r.excess_loss) for r in comparison if r.sampler == "exact"] == [(1, 0)]
+    handles = comparison.plot().legends[0].legend_handles
+    assert len({(line.get_color(), line.get_marker()) for line in handles}) == len(handles)
+    assert "nothing to sample" in str(cq.compare(problem, [0.5], num_reads=8, **options))
+
+
+def test_constraints_and_reads_that_are_all_invalid():
+    problem, limit = make_case(0, 3, events=50, symbols=2).problem(), cq.Constraints(1)
+    options = {"samplers": ["exact", "random"], "encodings": "one-hot", "reductions": "window"}
+    exact, blind, _ = cq.compare(problem, levels=6, constraints=limit, num_reads=4, **options)
+    assert (exact.valid_share, exact.p_ground) == (1, 1)
+    assert (blind.valid_share, blind.p_ground, blind.excess_loss, blind.tts) == (0, 0, None, None)
+
+
+def test_settings_may_be_arrays_or_single_values():
+    options = {"encodings": "binary", "num_reads": 4, "output": "rows.csv"}
+    plain = cq.compare(models=2, levels=[2, 3], alphas=[0.1, 1.0], penalty_scales=2.0, **options)
+    arrays = {"levels": np.array([2, 3]), "alphas": np.array([0.1, 1]), "penalty_scales": [2.0]}
+    assert cq.compare(models=[2], **arrays, **options) == plain
+    with pytest.raises(cq.InputError, match="only a window"):
+        cq.compare(samplers="levels", reductions="table")
 
 
 def test_another_file_is_not_overwritten():

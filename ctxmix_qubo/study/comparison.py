@@ -21,6 +21,8 @@ _LEGEND = """\
 Raw reads, with no polishing. keep=16 uses the table's low spectrum; keep=None does not.
 P(ground) has a 95% interval; * marks a best known state, not an enumerated one.
 Pegasus and Zephyr give qubits/longest chain as a clique on an ideal P16 and Z12."""
+_MARKERS = "osDPX*h"
+_GUESSING = {"color": "grey", "linestyle": ":", "marker": "."}
 
 
 def _seconds(value: float) -> str:
@@ -88,6 +90,9 @@ class Comparison:
             blocks.append("\n".join([title, aligned([header, *lines], "  "), *reasons]))
         return "\n\n".join([*blocks, _LEGEND])
 
+    def _series(self, row: Row) -> tuple[str, str]:
+        return row.sampler + self._varied(row), row.encoding
+
     def plot(self, path: PathLike | None = None) -> "Figure":
         """A column for each reduction. Problems of one size are pooled."""
         measured = [row for row in self.rows if row.reads]
@@ -99,26 +104,25 @@ class Comparison:
         with drawing(path, 1.5 + 3.2 * len(columns), 8) as figure:
             grid = figure.subplots(3, len(columns), sharex=True, sharey="row", squeeze=False)
             styles: dict[str, Json] = {}
+            lines = list(_grouped([r for r in measured if r not in guesses], self._series))
+            kinds = list(dict.fromkeys(kind for kind, _ in lines))
             for panels, (reduction, rows) in zip(grid.T, columns.items(), strict=True):
                 panels[0].set_title(reduction)
-                series = _grouped(rows, lambda r: (r.sampler + self._varied(r), r.encoding))
-                kinds = list(dict.fromkeys(kind for kind, _ in series))
-                for (kind, encoding), own in series.items():
+                for (kind, encoding), own in _grouped(rows, self._series).items():
                     colour = COLOURS[[*ENCODINGS, "none"].index(encoding)]
                     style = {
                         "color": colour,
                         "linestyle": ("-", "--", "-.", ":")[kinds.index(kind) % 4],
+                        "marker": _MARKERS[kinds.index(kind) % len(_MARKERS)],
                     }
                     label = kind if encoding == "none" else f"{encoding}, {kind}"
-                    _draw(panels, own, sizes, styles.setdefault(label, style))
-                _draw(
-                    panels,
-                    guesses,
-                    sizes,
-                    styles.setdefault("random guessing", {"color": "grey", "linestyle": ":"}),
-                )
+                    # Side by side, so that equal values and intervals do not hide each other.
+                    shift = 0.4 * (lines.index((kind, encoding)) + 1) / len(lines) - 0.2
+                    _draw(panels, own, sizes, shift, styles.setdefault(label, style))
+                _draw(panels, guesses, sizes, -0.2, _GUESSING)
                 panels[2].set_xticks(range(len(sizes)), [f"{n}×{k}" for n, k in sizes], rotation=45)
-                panels[2].set_xlabel("models × levels")
+                panels[2].set(xlabel="models × levels", xlim=(-0.5, len(sizes) - 0.5))
+            styles["random guessing"] = _GUESSING
             labels = ("variables", "P(ground state), 95% interval", "seconds to solution at 99%")
             for panel, label in zip(grid[:, 0], labels, strict=True):
                 panel.set(ylabel=label, yscale="log")
@@ -139,19 +143,24 @@ def _grouped(rows: Sequence[Row], key: Callable[[Row], Any]) -> dict[Any, list[R
 
 
 def _draw(
-    panels: Sequence["Axes"], rows: Sequence[Row], sizes: list[tuple[int, int]], style: Json
+    panels: Sequence["Axes"],
+    rows: Sequence[Row],
+    sizes: list[tuple[int, int]],
+    shift: float,
+    style: Json,
 ) -> None:
     variables, chances, times = ([float("nan")] * len(sizes) for _ in range(3))
     for size, own in _grouped(rows, lambda r: (r.models, r.levels)).items():
-        x = sizes.index(size)
+        i = sizes.index(size)
+        x = i + shift
         successes, reads = sum(r.successes or 0 for r in own), sum(r.reads or 0 for r in own)
         each, (low, high) = (
             median(r.seconds_per_read or 0 for r in own),
             success_interval(successes, reads),
         )
-        variables[x] = own[0].variables or float("nan")
+        variables[i] = own[0].variables or float("nan")
         if successes:
-            chances[x], times[x] = successes / reads, time_to_solution(successes / reads, each)
+            chances[i], times[i] = successes / reads, time_to_solution(successes / reads, each)
             panels[1].plot([x, x], [low, high], color=style["color"], linewidth=0.8)
         else:
             panels[1].plot(x, high, "v", color=style["color"], fillstyle="none")
@@ -159,4 +168,4 @@ def _draw(
                 x, time_to_solution(high, each), "^", color=style["color"], fillstyle="none"
             )
     for panel, values in zip(panels, (variables, chances, times), strict=True):
-        panel.plot(values, marker="o", markersize=3, **style)
+        panel.plot([i + shift for i in range(len(sizes))], values, markersize=4, **style)

@@ -7,6 +7,8 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+import numpy as np
+
 from ctxmix_qubo.errors import InputError, require_choice, require_count
 from ctxmix_qubo.files import Json, PathLike
 from ctxmix_qubo.fitting.plan import Reduction, coarse_space
@@ -70,8 +72,13 @@ def compare(
     require_count("seed", seed, least=0)
     for encoding in (encodings := _listed(encodings)):
         require_choice("encoding", encoding, ENCODINGS)
-    variants = list(_variants(_listed(reductions), alphas, penalty_scales))
+    levels, models, alphas, scales = map(_listed, (levels, models, alphas, penalty_scales))
+    variants = list(_variants(_listed(reductions), alphas, scales))
     runners = [_runner(sampler, num_reads) for sampler in _listed(samplers)]
+    if any(isinstance(runner, Levels) for runner in runners) and not any(
+        isinstance(variant, Window) for variant in variants
+    ):
+        raise InputError("the levels sampler anneals only a window; add that reduction")
     trials = [
         trial
         for instance in _instances(problem, grid, levels, models, constraints, instances, seed)
@@ -93,11 +100,15 @@ def compare(
 
 
 def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    """Plain Python values, so that a row's key is the same however they were given."""
+    if value is None:
+        return []
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    return [v.item() if isinstance(v, np.generic) else v for v in (value if several else [value])]
 
 
 def _variants(
-    reductions: Sequence[Reduction], alphas: Sequence[float] | None, scales: Sequence[float] | None
+    reductions: Sequence[Reduction], alphas: Sequence[float], scales: Sequence[float]
 ) -> Iterator[Table | Window]:
     """`keep` uses the table's low spectrum, so the form that does not is always run beside it."""
     variants: list[Table | Window] = []
@@ -142,15 +153,15 @@ def _warm_up(runners: Sequence[Sampler | Levels]) -> None:
 def _instances(
     problem: Problem | None,
     grid: GridLike | None,
-    levels: Sequence[int] | None,
-    models: Sequence[int] | None,
+    levels: Sequence[int],
+    models: Sequence[int],
     constraints: Constraints | None,
     count: int,
     seed: int,
 ) -> Iterator[Instance]:
     if grid is not None and levels:
         raise InputError("give a grid or numbers of levels, not both")
-    for size in _listed(models or ((problem.n_models,) if problem else (2, 3, 4))):
+    for size in models or ((problem.n_models,) if problem else (2, 3, 4)):
         require_count("each of models", size)
         if problem is None:
             named = [
@@ -165,9 +176,7 @@ def _instances(
                     problem if size == problem.n_models else problem.select(problem.names[:size]),
                 )
             ]
-        for width, (label, own) in product(
-            [0] if grid is not None else _listed(levels or (4, 8)), named
-        ):
+        for width, (label, own) in product([0] if grid is not None else levels or (4, 8), named):
             if grid is not None:
                 yield Instance(label, own, Space.of(own, grid, constraints))
             else:
@@ -202,9 +211,8 @@ def _trials(
             continue
         for encoding in encodings:
             measure = partial(instance.sample_qubo, options, encoding, runner, reads, seed)
-            yield _Trial(
-                heading(name, encoding, runner.label, *settings, penalty_scale=scale), measure
-            )
+            row = heading(name, encoding, runner.label, *settings, penalty_scale=scale)
+            yield _Trial(replace(row, alpha=getattr(options, "alpha", None)), measure)
     guesses = partial(instance.guess, _GUESSES_PER_READ * reads, seed)
     yield _Trial(heading("none", "none", "random guessing"), guesses)
 

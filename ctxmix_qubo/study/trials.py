@@ -8,6 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from ctxmix_qubo.arrays import Bools, Floats, Ints
+from ctxmix_qubo.errors import InputError
 from ctxmix_qubo.files import Json, to_json
 from ctxmix_qubo.fitting.api import carry_out, first_qubo
 from ctxmix_qubo.fitting.plan import Plan
@@ -84,6 +85,8 @@ class Instance:
         began = time.perf_counter()
         qubo = first_qubo(Plan(self.space, options, encoding, Neal()), start)
         build_seconds = time.perf_counter() - began
+        if not qubo.num_variables:
+            raise InputError("every weight has one level, so there is nothing to sample")
         with sampler.start(seed) as run:
             batches: list[Decoded] = []
             seconds = 0.0
