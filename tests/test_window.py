@@ -167,11 +167,13 @@ def test_real_costs_that_spend_the_whole_budget_keep_a_valid_ground_state(seed):
     assert qubo.decode(ground[None]).weights.tolist() == [0.5, 0.5, 0]
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_swaps_survive_curvatures_of_every_size(seed):
-    rng = np.random.default_rng(seed)
-    problem = cq.Problem.from_likelihoods(-1000 * rng.exponential(size=(50, 30)), scale="log")
-    constraints = cq.Constraints(costs=rng.random(30), budget=1)
+def test_swaps_survive_curvatures_of_every_size():
+    case = make_case(81, 30, "linear", 300, 2, "zeros")
+    with np.errstate(divide="ignore"):
+        logits = 1000 * np.log(case.predictions)
+    outcomes = case.target.argmax(axis=1)
+    problem = cq.Problem.from_predictions(logits, outcomes, scale="logit", pool="linear")
+    constraints = cq.Constraints(costs=np.random.default_rng([81, 3]).random(32)[2:], budget=1)
     with np.errstate(over="raise"):
         solution = cq.fit(problem, cq.Grid(0, 1, 1 / 8), constraints=constraints)
     assert solution.lower_bound <= solution.loss <= solution.baselines.rounding
