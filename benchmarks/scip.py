@@ -18,10 +18,11 @@ from ctxmix_qubo.samplers.base import Seeds
 STEP = 1 / 8
 
 
-def with_scip(model: LevelModel, limit: float, factored: bool) -> tuple[float, float, str]:
+def with_scip(model: LevelModel, limit: float) -> tuple[float, float, str]:
     """Its best value, when it first had it, and its status.
 
-    It starts from rounding, and needs to search only three levels either side of that.
+    It starts from rounding, and needs to search only three levels either side of that. The
+    quadratic is given as a sum of squares, on which SCIP does far better than on the matrix.
     """
     quadratic = model.quadratic.moved(model.anchor)
     scale = 1 / model.step_cost  # its tolerances are absolute
@@ -34,16 +35,10 @@ def with_scip(model: LevelModel, limit: float, factored: bool) -> tuple[float, f
     def dot(row: np.ndarray) -> pyscipopt.Expr:
         return pyscipopt.quicksum(a * move for a, move in zip(row, moves, strict=True) if a)
 
-    if factored:
-        roots = [solver.addVar(lb=None) for _ in slope]
-        for root, row in zip(roots, np.linalg.cholesky(hessian).T, strict=True):
-            solver.addCons(root == dot(row))
-        solver.addCons(pyscipopt.quicksum(root * root for root in roots) <= 2 * cost)
-    else:
-        solver.addCons(
-            pyscipopt.quicksum(m * dot(row) for m, row in zip(moves, hessian, strict=True))
-            <= 2 * cost
-        )
+    roots = [solver.addVar(lb=None) for _ in slope]
+    for root, row in zip(roots, np.linalg.cholesky(hessian).T, strict=True):
+        solver.addCons(root == dot(row))
+    solver.addCons(pyscipopt.quicksum(root * root for root in roots) <= 2 * cost)
     solver.setObjective(cost + dot(slope))
     solver.addSol(solver.createSol())
     solver.setParam("limits/time", limit)
@@ -75,9 +70,7 @@ def rows(settings: Settings) -> Iterator[tuple]:
     for name, count in itertools.product(("paper1", "geo")[: 2 - settings.quick], (32, 64)):
         problem = cq.Problem.from_bytes(inputs.calgary(settings, name, 16_000), count)
         model = Start.of(problem, Space.of(problem, cq.Grid(-8, 8, STEP), None)).first_model
-        value, when, status = min(
-            with_scip(model, settings.size(60), factored) for factored in (True, False)
-        )
+        value, when, status = with_scip(model, settings.size(60))
         ours = float(model.quadratic.values(cq.Levels().sample(model, Seeds(0))).min())
         elapsed = float(np.median([time_to_reach(model, value, seed) for seed in range(9)]))
         excesses = (f"{v - model.lowest.loss:.3e}" for v in (value, ours))

@@ -81,7 +81,9 @@ def reading_document(path: PathLike, kind: str) -> Iterator[Json]:
         raise InputError(f"{path} is not a {kind} file: it is not JSON ({error})") from None
     if not isinstance(body, dict) or body.get("format") != f"ctxmix_qubo.{kind}":
         raise InputError(f"{path} is not a {kind} file of ctxmix_qubo")
-    if body.get("version") != FORMAT_VERSION:
+    if not isinstance(body.get("version"), int):
+        raise InputError(f"{path} is damaged: its format version is not a whole number")
+    if body["version"] != FORMAT_VERSION:
         raise InputError(
             f"{path} has format version {body.get('version')!r}, and this release reads version "
             f"{FORMAT_VERSION}; upgrade ctxmix_qubo"

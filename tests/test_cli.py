@@ -138,6 +138,12 @@ def test_evolve(command):
         (["fit", "data.npz", "--reduction", "window", "--keep", 3], "--keep cannot be used"),
         (["fit", "data.npz", "--pool", "linear", "--step", 0.3], "does not divide 1"),
         (["fit", "data.npz", "-o", "data.npz"], "would be overwritten"),
+        (
+            ["fit", "data.npz", "-o", "x.json", "--sampler", "qpu-sim", "--dry-run"],
+            "with --dry-run",
+        ),
+        (["fit", "data.npz", "-o", "x.svg", "--frontier", "--plot", "x.svg"], "of their own"),
+        (["fit", "data.npz", "--budget", 1, "--costs", "w" * 300 + "=1"], "no model 'w'"),
         (["fit", "data.npz", "-o", "nowhere/w.json"], "folder does not exist"),
         (["fit", "objects.npz"], "pickles are never loaded"),
         (["decode", "data.npz", "a"], "not a qubo file"),

@@ -191,3 +191,10 @@ def test_a_qubo_can_be_sent_to_another_process(reduction):
     copy, weights = pickle.loads(pickle.dumps(qubo)), qubo.decoder.space.round(np.ones(3))
     assert copy.encode(weights) == qubo.encode(weights)
     assert copy.energy(None, weights) == qubo.energy(None, weights)
+
+
+def test_weights_that_owe_nothing_to_the_sampler_say_so():
+    problem, blind = make_case(0, 12, symbols=40).problem(), cq.Random(max_calls=1)
+    solution = cq.fit(problem, encoding="one-hot", reduction=cq.Window(6), sampler=blind)
+    assert solution.search.sampler_loss is None
+    assert "classical steps alone" in solution.notes[0]

@@ -54,6 +54,9 @@ def fit(arguments: Namespace) -> None:
     as_frontier = arguments.frontier or arguments.budgets
     if not as_frontier:
         refuse(settings.given(arguments, ["plot"]), "without --frontier")
+    if arguments.dry_run:
+        results = ["output", "frontier", "budgets", "information"]
+        refuse(settings.given(arguments, results), "with --dry-run")
     if arguments.continuous:
         discrete = [
             *grammar.CONSTRAINTS,

@@ -70,6 +70,9 @@ def check_outputs(
             raise InputError(f"cannot write {output}: {cause}")
         if output.is_file() and any(map(output.samefile, sources)):
             raise InputError(f"{output} is an input, and would be overwritten")
+    written = given(arguments, ("output", "plot", "record")).values()
+    if len({Path(path).resolve() for path in written}) < len(written):
+        raise InputError("-o, --plot and --record must each name a file of their own")
     suffix = Path(arguments.output or "").suffix.lower()
     if suffix in _NEVER_WRITTEN or (suffix == ".npy" and arguments.command != "predict"):
         raise InputError(f"cannot write {arguments.output} in that format; use .csv or .json")

@@ -43,9 +43,13 @@ def search_windows(start: Start, proposer: Proposer) -> Solution:
     if np.isinf(incumbent.loss):
         raise Unsatisfiable(NO_FINITE_LOSS)
     search = proposer.search(sampler_loss)
-    return solution_on(
-        start.problem, space, incumbent.weights, start.reference, search, incumbent.loss
-    )
+    weights, loss = incumbent.weights, incumbent.loss
+    solution = solution_on(start.problem, space, weights, start.reference, search, loss)
+    if search.valid_share == 0:
+        return solution.with_notes(
+            "No read was valid: these weights come from classical steps alone."
+        )
+    return solution
 
 
 def _nothing_left_to_learn(start: Start, quadratic: Expansion) -> bool:

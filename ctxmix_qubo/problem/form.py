@@ -127,9 +127,12 @@ class Form:
 
     def _linear_block(self, values: Floats, outcomes: Stored, mass: Floats) -> Block:
         if self.kind == "binary":
-            signs = 1.0 - 2.0 * outcomes
-            return LinearBlock.from_logs(-softplus(self.logits(values) * signs[:, None]), mass)
-        if self.units.logarithmic:
+            signs = (1.0 - 2.0 * outcomes)[:, None]
+            if self.units.logarithmic or self.floor:
+                return LinearBlock.from_logs(-softplus(self.logits(values) * signs), mass)
+            known = self.units.masses(values) * -signs
+            known += signs > 0
+        elif self.units.logarithmic:
             known = self.log_masses(values)
             if self.kind != "likelihoods":
                 known = known - log_sum_exp(known, -1)

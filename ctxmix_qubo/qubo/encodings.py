@@ -48,8 +48,11 @@ class Register(ABC):
         """The number of bits."""
 
     @abstractmethod
+    def codes(self, indices: Ints) -> Ints:
+        """The (R, size) bits of some levels."""
+
     def code(self, index: int) -> Ints:
-        """The bits of one level."""
+        return self.codes(np.array([index]))[0]
 
     @abstractmethod
     def read(self, bits: Ints) -> tuple[Ints, Bools]:
@@ -76,7 +79,7 @@ class Register(ABC):
 
     def digits(self) -> list[Ints]:
         """Groups of adjacent bits, each with its patterns, whose product is the valid codes."""
-        return [np.array([self.code(index) for index in range(len(self.levels))])]
+        return [self.codes(np.arange(len(self.levels)))]
 
 
 class OneHot(Register):
@@ -86,8 +89,8 @@ class OneHot(Register):
     def size(self) -> int:
         return len(self.levels)
 
-    def code(self, index: int) -> Ints:
-        return (np.arange(self.size) == index).astype(np.int8)
+    def codes(self, indices: Ints) -> Ints:
+        return (np.arange(self.size) == indices[:, None]).astype(np.int8)
 
     def read(self, bits: Ints) -> tuple[Ints, Bools]:
         return bits.argmax(axis=1), bits.sum(axis=1) == 1
@@ -109,8 +112,8 @@ class DomainWall(Register):
     def size(self) -> int:
         return len(self.levels) - 1
 
-    def code(self, index: int) -> Ints:
-        return (np.arange(self.size) < index).astype(np.int8)
+    def codes(self, indices: Ints) -> Ints:
+        return (np.arange(self.size) < indices[:, None]).astype(np.int8)
 
     def read(self, bits: Ints) -> tuple[Ints, Bools]:
         return bits.sum(axis=1), (bits[:, 1:] > bits[:, :-1]).sum(axis=1) == 0
@@ -142,10 +145,10 @@ class Binary(Register):
     def size(self) -> int:
         return len(self._place_values)
 
-    def code(self, index: int) -> Ints:
-        top = int(self.size > 0 and index >> (self.size - 1) > 0)
-        bits = ((index - top * self._place_values[-1:].sum()) >> np.arange(self.size)) & 1
-        bits[-1:] = top
+    def codes(self, indices: Ints) -> Ints:
+        top = 2 * indices[:, None] >> self.size
+        bits = ((indices[:, None] - top * self._place_values[-1:]) >> np.arange(self.size)) & 1
+        bits[:, -1:] = top
         return bits.astype(np.int8)
 
     def read(self, bits: Ints) -> tuple[Ints, Bools]:
@@ -199,10 +202,9 @@ class GatedBinary(Register):
     def size(self) -> int:
         return 1 + self._inner.size
 
-    def code(self, index: int) -> Ints:
-        if index == self._zero:
-            return np.zeros(self.size, dtype=np.int8)
-        return np.insert(self._inner.code(int(np.searchsorted(self._inner_indices, index))), 0, 1)
+    def codes(self, indices: Ints) -> Ints:
+        inner = self._inner.codes(np.searchsorted(self._inner_indices, indices))
+        return np.insert(inner, 0, 1, axis=1) * (indices != self._zero)[:, None]
 
     def read(self, bits: Ints) -> tuple[Ints, Bools]:
         inner, _ = self._inner.read(bits[:, 1:])

@@ -107,12 +107,7 @@ def _lowest_states(
     floor = terms.add_quadratic(surrogate.moved(box.minimise(surrogate)), axes)
 
     indices = points_at([np.arange(float(len(axis))) for axis in axes], kept).astype(int)
-    patterns = np.array(
-        [
-            np.concatenate([r.code(i) for r, i in zip(registers, row, strict=True)])
-            for row in indices
-        ]
-    )
+    patterns = np.hstack([r.codes(own) for r, own in zip(registers, indices.T, strict=True)])
     first = terms.first_auxiliary
     matchers = Matchers(slice(first, first + len(kept)), slice(0, first), patterns)
     depths = np.maximum(surrogate.values(points_at(axes, kept)) - spectrum.energies[kept], 0)

@@ -89,20 +89,21 @@ def _losses_by_product(problem: Problem, axes: Sequence[Floats]) -> Floats:
     logs = logs - (logs @ problem.rows.outcomes[0])[:, None]  # centred, so the loss is ln Z
     # Symbols go in pieces, so that a large alphabet does not multiply the memory.
     width = max(1, (1 << 22) // max(len(points) for points, _ in halves))
-    pieces = [logs[:, start : start + width] for start in range(0, logs.shape[1], width)]
-    peaks = [
-        np.max([(points @ piece[part]).max(axis=1) for piece in pieces], axis=0)
-        for points, part in halves
-    ]
-    sums = np.zeros([len(peak) for peak in peaks])
-    for piece in pieces:
-        left, right = (
-            np.exp(points @ piece[part] - peak[:, None])
-            for (points, part), peak in zip(halves, peaks, strict=True)
-        )
-        sums += left @ right.T
+    pieces = (
+        _log_partitions(*(points @ logs[part, start : start + width] for points, part in halves))
+        for start in range(0, logs.shape[1], width)
+    )
+    with np.errstate(invalid="ignore"):
+        return reduce(np.logaddexp, pieces).ravel()
+
+
+def _log_partitions(left: Floats, right: Floats) -> Floats:
+    peaks = [half.max(axis=1, keepdims=True) for half in (left, right)]
+    for half, peak in zip((left, right), peaks, strict=True):
+        np.exp(np.subtract(half, peak, out=half), out=half)
+    sums = left @ right.T
     sums[sums < UNDERFLOW] = np.nan
-    return np.log(sums).ravel() + outer_sum(peaks)
+    return np.log(sums, out=sums) + peaks[0] + peaks[1].T
 
 
 def _require_work(work: int) -> None:
@@ -153,7 +154,7 @@ class Spectrum:
     @cached_property
     def highest(self) -> float:
         """The largest finite energy."""
-        return float(self.energies.max(where=self.energies < np.inf, initial=self.ground))
+        return float(self.energies[self.energies < np.inf].max())
 
     @cached_property
     def gap(self) -> float:
@@ -161,7 +162,7 @@ class Spectrum:
         return self.next_above(self.ground, self.ground + 1) - self.ground
 
     def next_above(self, energy: float, otherwise: float) -> float:
-        higher = float(self.energies.min(where=self.energies > energy + TIE, initial=np.inf))
+        higher = float(self.energies[self.energies > energy + TIE].min(initial=np.inf))
         return higher if higher < np.inf else otherwise
 
     def lowest(self, count: int) -> Ints:

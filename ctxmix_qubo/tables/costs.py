@@ -1,7 +1,7 @@
 """Each model's cost, from a file of two columns or from text such as "a=1,b=2.5"."""
 
+import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from ctxmix_qubo.text import listing
 def costs_from(source: Any, reader: Reader | None = None) -> dict[str, float] | None:
     if source is None or isinstance(source, Mapping):
         return None if source is None else dict(source)
-    if isinstance(source, str) and "=" in source and not Path(source).is_file():
+    if isinstance(source, str) and "=" in source and not os.path.isfile(source):
         pairs = [item.rpartition("=") for item in source.split(",")]
         names = distinct([name.strip() for name, _, _ in pairs], "the models in --costs")
         return {name: float(as_fraction(pair[2])) for name, pair in zip(names, pairs, strict=True)}

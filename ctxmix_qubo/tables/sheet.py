@@ -13,6 +13,7 @@ import numpy as np
 
 from ctxmix_qubo.arrays import Floats, Ints
 from ctxmix_qubo.errors import InputError
+from ctxmix_qubo.problem.inputs import distinct
 from ctxmix_qubo.tables.casts import AMBIGUOUS, BLANKS, Kind, Notation, quoted, trimmed
 from ctxmix_qubo.tables.expressions import Expression
 from ctxmix_qubo.tables.labels import Labels, folded, match
@@ -99,6 +100,7 @@ class Sheet:
         if isinstance(source, list | tuple | np.ndarray):
             raise InputError("a table needs named columns: give a file, a data frame or a mapping")
         if hasattr(source, "reset_index"):
+            distinct(list(map(str, source.columns)), "the data frame's columns")
             # DuckDB does not see a pandas index, which often holds the keys.
             levels = [n for n in source.index.names if n is not None and n not in source]
             self.index = range(len(levels))

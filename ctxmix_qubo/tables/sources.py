@@ -1,6 +1,7 @@
 """A problem's input as plain data, so that a later process can read the same problem again."""
 
 import hashlib
+import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -78,7 +79,7 @@ class Source:
 
     def files(self) -> list[str]:
         named = (self.options.get(option) for option in _FILE_OPTIONS)
-        return [*self.paths, *(path for path in named if path and Path(path).is_file())]
+        return [*self.paths, *(path for path in named if path and os.path.isfile(path))]
 
     def _record(self) -> Json:
         absolute = {path: str(Path(path).absolute()) for path in self.files()}
