@@ -32,9 +32,10 @@ class Notation:
     continental: bool  # separated by semicolons, where 1.234 may well be over a thousand
     percent_sign: float  # what "25%" is multiplied by
 
-    def cast(self, cell: str, kind: Kind) -> str:
+    def cast(self, cell: str, kind: Kind, brief: bool = False) -> str:
+        """A `brief` cast reads only plain numbers and blanks, and is far quicker to plan."""
         if kind == "text":
-            return trimmed(cell)
+            return cell
         text = f"lower({trimmed(cell)})"
         blank = f"WHEN {text} IS NULL OR {text} IN {BLANKS} THEN 'nan'::DOUBLE"
         if kind == "date":
@@ -45,6 +46,9 @@ class Notation:
         quick = f"TRY_CAST({cell} AS DOUBLE)"
         if self.decimal == "," or (kind == "large" and self.continental and not self.decimal):
             quick = f"CASE WHEN NOT contains({cell}, '.') THEN {quick} END"
+        if brief:
+            gap = f"CASE WHEN {cell} IS NULL OR {cell} = 'NA' THEN 'nan'::DOUBLE END"
+            return f"coalesce({quick}, {gap}, {UNREADABLE})"
         cases = [blank]
         if kind == "flag":
             cases += [f"WHEN {text} = '{word}' THEN {value}" for word, value in TRUTHS.items()]

@@ -38,9 +38,16 @@ def match(wanted: Sequence[str], known: Sequence[str], numerically: bool = False
 
 def first_appearance(codes: Ints) -> tuple[Ints, Ints]:
     """Renumber codes from 0 in the order in which they appear. Also gives each one's first row."""
-    _, firsts, inverse = np.unique(codes, return_index=True, return_inverse=True)
-    order = np.argsort(firsts)
-    return np.argsort(order)[inverse], firsts[order]
+    count = int(codes.max(initial=-1)) + 1
+    if count > 4 * len(codes):
+        distinct, codes = np.unique(codes, return_inverse=True)
+        count = len(distinct)
+    firsts = np.full(count, len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    order = np.argsort(firsts)[: (firsts < len(codes)).sum()]
+    numbers = np.empty(count, dtype=np.intp)
+    numbers[order] = np.arange(len(order))
+    return numbers[codes], firsts[order]
 
 
 @dataclass(frozen=True)
@@ -53,19 +60,26 @@ class Labels:
         return cls(np.zeros(rows, dtype=np.intp), [name])
 
     @classmethod
+    def trimmed(cls, codes: Ints, spellings: Sequence[str]) -> "Labels":
+        """Without outer spaces; a cell of nothing else is blank."""
+        numbering = {"": -1}
+        same = [numbering.setdefault(name.strip(), len(numbering) - 1) for name in spellings]
+        return cls(np.array([*same, -1])[codes], list(numbering)[1:])
+
+    @classmethod
     def join(cls, parts: Sequence["Labels"], fold: bool = True) -> "Labels":
-        """One numbering for all the parts' rows, in order of appearance and of first spelling."""
+        """One numbering for rows that are not blank, by first appearance and first spelling."""
         spellings = [name for part in parts for name in part.names]
         offsets = np.cumsum([0, *(len(part.names) for part in parts)])
-        raw = np.concatenate(
-            [part.codes + offset for part, offset in zip(parts, offsets, strict=False)]
-        )
-        filled = np.concatenate([part.codes >= 0 for part in parts])
-        numbering: dict[str, int] = {}
-        same = [numbering.setdefault(folded(s) if fold else s, len(numbering)) for s in spellings]
-        codes = np.full(len(raw), -1)
-        codes[filled], firsts = first_appearance(np.array(same, dtype=np.intp)[raw[filled]])
-        return cls(codes, [spellings[code] for code in raw[filled][firsts]])
+        shifted = zip(parts, offsets, strict=False)
+        raw = np.concatenate([part.codes + offset for part, offset in shifted])
+        in_order, firsts = first_appearance(raw)
+        used = [spellings[code] for code in raw[firsts].tolist()]
+        numbering: dict[str, tuple[int, str]] = {}
+        same = [
+            numbering.setdefault(folded(s) if fold else s, (len(numbering), s))[0] for s in used
+        ]
+        return cls(np.array(same)[in_order], [name for _, name in numbering.values()])
 
     def __len__(self) -> int:
         return len(self.codes)

@@ -14,7 +14,7 @@ import numpy as np
 from ctxmix_qubo.arrays import Floats, Ints
 from ctxmix_qubo.errors import InputError
 from ctxmix_qubo.problem.inputs import distinct
-from ctxmix_qubo.tables.casts import AMBIGUOUS, BLANKS, Kind, Notation, quoted, trimmed
+from ctxmix_qubo.tables.casts import AMBIGUOUS, BLANKS, UNREADABLE, Kind, Notation, quoted, trimmed
 from ctxmix_qubo.tables.expressions import Expression
 from ctxmix_qubo.tables.labels import Labels, folded, match
 from ctxmix_qubo.tables.layout import Layout
@@ -23,6 +23,8 @@ from ctxmix_qubo.text import listing
 
 # What to read: a column's position, or an expression; and as what.
 Field = tuple[int | Expression, Kind]
+
+_USUALLY_PLAIN = ("small", "large")
 
 
 @dataclass(frozen=True)
@@ -145,10 +147,10 @@ class Sheet:
             "" if column is None else f", column {self.header[column]!r}"
         )
 
-    def _cast(self, column: int, kind: Kind) -> str:
+    def _cast(self, column: int, kind: Kind, brief: bool = False) -> str:
         if self._numeric[column] and kind not in ("text", "date"):
             return f"coalesce(\"#{column}\"::DOUBLE, 'nan'::DOUBLE)"
-        return self._notation.cast(f'"#{column}"::VARCHAR', kind)
+        return self._notation.cast(f'"#{column}"::VARCHAR', kind, brief)
 
     def _typed(self, column: int, use: str, gaps: Sequence[str]) -> str:
         """A column as an expression sees it, with NULL where it is blank or one of the `gaps`."""
@@ -207,10 +209,20 @@ class Sheet:
         return rows
 
     def _fetch(self, fields: Sequence[Field], where: Expression | None) -> list[Any]:
+        """Columns of plain numbers take the brief cast. Any that fail it are read again."""
+        columns = self._select(fields, where, brief=True)
+        plain = [i for i, (_, kind) in enumerate(fields) if kind in _USUALLY_PLAIN]
+        if again := [i for i in plain if (columns[i] == UNREADABLE).any()]:
+            reread = self._select([fields[i] for i in again], where, brief=False)
+            for i, column in zip(again, reread, strict=True):
+                columns[i] = column
+        return columns
+
+    def _select(self, fields: Sequence[Field], where: Expression | None, brief: bool) -> list[Any]:
         table, outputs = self._scan, []
         for i, (source, kind) in enumerate(fields):
             if isinstance(source, int):
-                value = self._cast(source, kind)
+                value = self._cast(source, kind, brief and kind in _USUALLY_PLAIN)
             else:
                 table = self._with_value(table, f'"#e{i}"', source, filters=source is where)
                 value = self._notation.cast(f'"#e{i}"::VARCHAR', kind)
@@ -225,19 +237,18 @@ class Sheet:
             return list(execute(query, self._parameters).fetchnumpy().values())
         # Text comes out as codes, since millions of Python strings would be slow.
         execute(f"CREATE OR REPLACE TEMP TABLE cells AS {query}", self._parameters)
-        columns = []
+        outputs, names = [], {}
         for i, kind in enumerate(kinds):
-            if kind != "text":
-                columns.append(execute(f"SELECT out{i} FROM cells").fetchnumpy()[f"out{i}"])
-                continue
-            distinct = (
-                f"SELECT DISTINCT out{i}::VARCHAR COLLATE C FROM cells WHERE out{i} IS NOT NULL"
-            )
-            execute(f"CREATE OR REPLACE TYPE label AS ENUM ({distinct})")
-            codes = f"SELECT coalesce(enum_code(out{i}::label)::BIGINT, -1) AS code FROM cells"
-            names = execute("SELECT enum_range(NULL::label)").fetchone()[0]
-            columns.append(Labels(execute(codes).fetchnumpy()["code"], names))
-        return columns
+            if kind == "text":
+                values = (
+                    f"SELECT DISTINCT out{i}::VARCHAR COLLATE C FROM cells WHERE out{i} NOTNULL"
+                )
+                execute(f"CREATE OR REPLACE TYPE label{i} AS ENUM ({values})")
+                names[i] = execute(f"SELECT enum_range(NULL::label{i})").fetchone()[0]
+            code = f"coalesce(enum_code(out{i}::label{i})::INTEGER, -1)"
+            outputs.append(f"{code} AS code{i}" if i in names else f"out{i}")
+        columns = execute(f"SELECT {', '.join(outputs)} FROM cells").fetchnumpy().values()
+        return [Labels.trimmed(c, names[i]) if i in names else c for i, c in enumerate(columns)]
 
     def cell(self, row: int, column: int) -> str:
         query = f'SELECT "#{column}"::VARCHAR FROM {self._scan} LIMIT 1 OFFSET {row}'
