@@ -1,5 +1,6 @@
 """The `window` loop: sample the model, score on the true loss, and expand again at the best."""
 
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -17,6 +18,7 @@ from ctxmix_qubo.qubo.window import LevelModel
 from ctxmix_qubo.solution import Solution
 
 _NEGLIGIBLE = 1e-12
+_FINE = 1e-4
 
 
 def search_windows(start: Start, proposer: Proposer) -> Solution:
@@ -37,9 +39,14 @@ def search_windows(start: Start, proposer: Proposer) -> Solution:
         if space.limits and step:
             swaps.improve(quadratic)
         stuck = before - incumbent.rank < _NEGLIGIBLE
-        if (stuck and step) or (not step and _nothing_left_to_learn(start, quadratic)):
+        trusted = _still_accurate(start, quadratic)
+        # On a fine grid, another step would only give the same model again.
+        settled = trusted and not space.limits and incumbent.loss - start.optimum.loss < _FINE
+        if (stuck and step) or settled:
             break
-        model = LevelModel(_expand_at_incumbent(start), space, incumbent.weights)
+        model = LevelModel(
+            _expand_at_incumbent(start, quadratic, trusted), space, incumbent.weights
+        )
     if np.isinf(incumbent.loss):
         raise Unsatisfiable(NO_FINITE_LOSS)
     search = proposer.search(sampler_loss)
@@ -52,18 +59,19 @@ def search_windows(start: Start, proposer: Proposer) -> Solution:
     return solution
 
 
-def _nothing_left_to_learn(start: Start, quadratic: Expansion) -> bool:
-    """Whether another pass over many events would only give the same model again."""
+def _still_accurate(start: Start, quadratic: Expansion) -> bool:
+    """Whether a model that was costly to make still gets the incumbent's loss right."""
     incumbent = start.incumbent
-    if start.space.limits or hessian_is_cheap(incumbent.objective) or np.isinf(incumbent.loss):
+    if hessian_is_cheap(incumbent.objective) or np.isinf(incumbent.loss):
         return False
-    excess = incumbent.loss - start.optimum.loss
     error = abs(float(quadratic.values(incumbent.weights)) - incumbent.loss)
-    return excess < 1e-4 and error < excess / 10
+    return error < (incumbent.loss - start.optimum.loss) / (100 if start.space.limits else 10)
 
 
-def _expand_at_incumbent(start: Start) -> Expansion:
+def _expand_at_incumbent(start: Start, previous: Expansion, keep_hessian: bool) -> Expansion:
     objective, centre = start.incumbent.objective, start.incumbent.weights
+    if keep_hessian:
+        return replace(objective.expand(centre, None), hessian=previous.hessian)
     if np.isinf(start.incumbent.loss):
         centre = 0.9 * centre + 0.1 * start.optimum.weights
     return objective.expand(centre, np.float64 if hessian_is_cheap(objective) else np.float32)
