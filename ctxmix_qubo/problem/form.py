@@ -12,6 +12,7 @@ from ctxmix_qubo.problem.pools import POOLS, Block, LinearBlock, ManySymbolBlock
 from ctxmix_qubo.problem.scales import SCALES, Scale, log_sum_exp, scale_named, sigmoid, softplus
 
 DEFAULT_FLOOR = 1e-9
+_LONG_ROW = 64
 
 Kind = Literal["distributions", "symbols", "binary", "likelihoods"]
 
@@ -121,9 +122,9 @@ class Form:
             return TwoSymbolBlock(logs[..., 1] - logs[..., 0], 1.0 - 2.0 * outcomes, mass)
         else:
             observed = _at_outcomes(logs, outcomes)
-        order = (1, 0, 2) if symbols >= events else (1, 2, 0)
-        logs = np.ascontiguousarray(logs.transpose(order))
-        return ManySymbolBlock(logs, order.index(2), observed.T, mass)
+        if symbols >= min(events, _LONG_ROW):
+            return ManySymbolBlock(logs.swapaxes(0, 1), 2, observed.T, mass)
+        return ManySymbolBlock(np.ascontiguousarray(logs.transpose(1, 2, 0)), 1, observed.T, mass)
 
     def _linear_block(self, values: Floats, outcomes: Stored, mass: Floats) -> Block:
         if self.kind == "binary":

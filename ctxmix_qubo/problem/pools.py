@@ -13,12 +13,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ctxmix_qubo.arrays import Floats
-from ctxmix_qubo.problem.scales import log_sum_exp, softplus
+from ctxmix_qubo.problem.scales import UNDERFLOW, log_sum_exp, softplus
 
 POOLS = ("log-linear", "linear")
 
-# Below this a sum of products may have lost terms to underflow.
-UNDERFLOW = 1e-280
 _FACTORS = 128
 
 
@@ -95,7 +93,8 @@ class TwoSymbolBlock:
 class ManySymbolBlock:
     """The log-linear pool: the loss is ln Σₓ exp(logs(x)·w) − observed·w.
 
-    The longer of the event and symbol axes comes last, because NumPy is slow on short rows.
+    NumPy is slow on short rows, so with few symbols the events come last. With many, `logs` stays
+    a view of the stored (B, n, X) array, which saves a copy.
     """
 
     logs: Floats  # (n, B, X) or (n, X, B); each model's may be off by a constant per event
@@ -104,6 +103,8 @@ class ManySymbolBlock:
     mass: Floats
 
     def _scores(self, candidates: Floats) -> Floats:
+        if self.symbol_axis == 2:
+            return (candidates @ self.logs.swapaxes(0, 1)).swapaxes(0, 1)
         flat = candidates @ self.logs.reshape(len(self.logs), -1)
         return flat.reshape(len(candidates), *self.logs.shape[1:])
 
@@ -127,8 +128,8 @@ class ManySymbolBlock:
         loss = ((peak + np.log(total)).ravel() - weights @ self.observed) @ self.mass
         hessian = _NO_HESSIAN
         if precision:
-            centred = np.empty(self.logs.shape, precision)
-            np.subtract(self.logs, np.expand_dims(means, axis), out=centred)
+            centred = self.logs.astype(precision, order="C")
+            centred -= np.expand_dims(means, axis).astype(precision)
             centred *= np.sqrt(mixture * np.expand_dims(self.mass, axis - 1)).astype(precision)
             flat = centred.reshape(len(centred), -1)
             hessian = np.dot(flat, flat.T).astype(np.float64, copy=False)

@@ -8,6 +8,9 @@ import numpy as np
 from ctxmix_qubo.arrays import Floats
 from ctxmix_qubo.errors import require_choice
 
+# Below this a sum may have lost terms to underflow.
+UNDERFLOW = 1e-280
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -77,6 +80,10 @@ def scale_named(name: str) -> Scale:
 
 def log_sum_exp(logs: Floats, axis: int) -> Floats:
     """ln Σ exp along an axis, which is kept. SciPy's is slower, and slow to import."""
+    with np.errstate(over="ignore"):
+        sums = np.exp(logs).sum(axis=axis, keepdims=True)
+    if sums.min(initial=1) > UNDERFLOW and sums.max(initial=1) < np.inf:
+        return np.log(sums)
     peak = logs.max(axis=axis, keepdims=True)
     peak[np.isinf(peak)] = 0
     shifted = logs - peak

@@ -10,7 +10,7 @@ import numpy as np
 from ctxmix_qubo.arrays import Bools, Floats, Ints
 from ctxmix_qubo.errors import InputError, Unsatisfiable
 from ctxmix_qubo.problem import Problem
-from ctxmix_qubo.problem.pools import UNDERFLOW
+from ctxmix_qubo.problem.scales import UNDERFLOW
 from ctxmix_qubo.progress import track
 from ctxmix_qubo.qubo.hamiltonian import Hamiltonian, lam_count
 from ctxmix_qubo.qubo.options import Table
