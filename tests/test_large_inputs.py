@@ -1,7 +1,10 @@
 """Memory maps and Dask give the weights that memory gives."""
 
+import json
 import os
 import signal
+import subprocess
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -59,7 +62,7 @@ def test_a_fault_in_a_later_chunk_names_its_event():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends signals")
-def test_a_cluster_of_two_processes_even_if_one_is_killed(command, tmp_path):
+def test_a_cluster_of_two_processes_even_if_one_is_killed(tmp_path):
     case = make_case(0, 6, events=4000, symbols=2)
     values, outcomes = case.predictions[..., 1], case.target[:, 1]
     expected = cq.fit(case.problem(), GRID)
@@ -90,4 +93,6 @@ def test_a_cluster_of_two_processes_even_if_one_is_killed(command, tmp_path):
             "--scheduler",
             cluster.scheduler_address,
         )
-        assert command.json("fit", "p.npy", *words)["weights"] == expected.named_weights
+        # In a process of its own, because its client stays open as Dask's default.
+        fit = [sys.executable, "-m", "ctxmix_qubo", "fit", "p.npy", "--json", *map(str, words)]
+        assert json.loads(subprocess.check_output(fit))["weights"] == expected.named_weights
