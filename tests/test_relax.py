@@ -89,3 +89,11 @@ def test_the_bound_is_tight_where_large_logarithms_round_the_loss():
         logits = 1000 * np.log(case.predictions[0])
         solution = cq.relax(cq.Problem.from_distributions(logits, case.target[0], scale="logit"))
         assert solution.loss - solution.lower_bound < 1e-6
+
+
+def test_separable_data_with_many_models_stops_at_the_bound_of_zero():
+    rng = np.random.default_rng(0)
+    logits, outcomes = rng.normal(size=(1100, 600)), rng.integers(2, size=1100)
+    logits += outcomes[:, None] - 0.5
+    solution = cq.relax(cq.Problem.from_predictions(logits, outcomes, scale="logit"))
+    assert -1e-12 < solution.lower_bound <= solution.loss < 1e-6

@@ -13,7 +13,7 @@ from ctxmix_qubo.problem.newton import hessian_is_cheap
 from ctxmix_qubo.problem.objective import Expansion
 from ctxmix_qubo.progress import track
 from ctxmix_qubo.qubo.decoder import solution_on
-from ctxmix_qubo.qubo.tabulation import NO_FINITE_LOSS
+from ctxmix_qubo.qubo.tabulation import NO_FINITE_LOSS, TIE
 from ctxmix_qubo.qubo.window import LevelModel
 from ctxmix_qubo.solution import Solution
 
@@ -42,7 +42,8 @@ def search_windows(start: Start, proposer: Proposer) -> Solution:
         trusted = _still_accurate(start, quadratic)
         # On a fine grid, another step would only give the same model again.
         settled = trusted and not space.limits and incumbent.loss - start.optimum.loss < _FINE
-        if (stuck and step) or settled:
+        at_bound = incumbent.loss - start.optimum.lower_bound < TIE / 2
+        if (stuck and step) or settled or at_bound:
             break
         model = LevelModel(
             _expand_at_incumbent(start, quadratic, trusted), space, incumbent.weights

@@ -50,6 +50,10 @@ def minimise(
         return Optimum(current, np.inf)
     slack = region.slack(current.centre, current.gradient)
     bound, stalls, age, refresh = current.loss - slack, 0, 0, cheap or not hessians
+    if not region.sums_to_one:
+        # Only the linear pool takes densities. Any other loss is positive, and on separable data
+        # that is a far better bound than the tangent.
+        bound = max(bound, 0.0)
     for _ in track(iter(range(_MOST_STEPS)), "Newton steps"):
         if current.loss - bound <= tolerance or stalls >= 3:
             break

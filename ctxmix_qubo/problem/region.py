@@ -61,7 +61,8 @@ class Region:
         if not self._contains(point):
             point = self.project(point)
         free = (self.low < point) & (point < self.high)
-        for _ in range(100 + 10 * len(point)):
+        # Every round goes downhill, so where rounds are costly the caller can do with fewer.
+        for _ in range(max(60, min(100 + 10 * len(point), 10**9 // len(point) ** 3))):
             target = point.copy()
             target[free] += self._newton_step(hessian, quadratic.slope(point), free)
             outside = (target < self.low) | (target > self.high)
