@@ -3,15 +3,26 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, ClassVar
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from ctxmix_qubo.errors import require_count
 from ctxmix_qubo.files import Json
 from ctxmix_qubo.qubo.model import Qubo
 
 if TYPE_CHECKING:
     import dimod
+
+
+def require_counts(options: Any) -> None:
+    """Check the options that count something: those named num_* and max_*."""
+    for option in fields(options):
+        value = getattr(options, option.name)
+        unset = value is None and option.default is None
+        if option.name.startswith(("num_", "max_")) and not unset:
+            require_count(option.name, value)
 
 
 class Seeds:
@@ -68,6 +79,9 @@ class LocalSampler(Sampler):
     """A sampler that keeps nothing between calls."""
 
     max_calls: int
+
+    def __post_init__(self) -> None:
+        require_counts(self)
 
     @abstractmethod
     def sample(self, qubo: Qubo, seeds: Seeds) -> "dimod.SampleSet": ...

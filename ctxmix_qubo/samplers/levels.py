@@ -8,8 +8,7 @@ import numpy as np
 from ctxmix_qubo.arrays import Floats
 from ctxmix_qubo.parallel import ordered_map
 from ctxmix_qubo.qubo.window import COLD_SHARE, LevelModel
-from ctxmix_qubo.samplers.base import Seeds
-from ctxmix_qubo.samplers.local import require_counts
+from ctxmix_qubo.samplers.base import Seeds, require_counts
 
 
 @dataclass(frozen=True)

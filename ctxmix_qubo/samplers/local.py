@@ -1,12 +1,12 @@
 """Samplers of QUBOs that run on this machine, and the adapter for any other dimod sampler."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ctxmix_qubo.errors import InputError, require_count, require_positive
+from ctxmix_qubo.errors import InputError, require_positive
 from ctxmix_qubo.parallel import ordered_map
 from ctxmix_qubo.qubo.model import Qubo
 from ctxmix_qubo.samplers.base import LocalSampler, Seeds
@@ -17,15 +17,6 @@ if TYPE_CHECKING:
 
 _READS_PER_BATCH = 16
 _MOST_BATCHES = 32
-
-
-def require_counts(options: Any) -> None:
-    """Check the options that count something: those named num_* and max_*."""
-    for option in fields(options):
-        value = getattr(options, option.name)
-        unset = value is None and option.default is None
-        if option.name.startswith(("num_", "max_")) and not unset:
-            require_count(option.name, value)
 
 
 def in_batches(
@@ -69,7 +60,7 @@ class Neal(LocalSampler):
     max_calls: int = 100
 
     def __post_init__(self) -> None:
-        require_counts(self)
+        super().__post_init__()
         if self.beta_range is not None:
             if np.shape(self.beta_range) != (2,):
                 raise InputError(f"beta_range must be two numbers, not {self.beta_range!r}")
@@ -91,9 +82,6 @@ class Tabu(LocalSampler):
     num_reads: int = 8
     num_restarts: int = 1
     max_calls: int = 50
-
-    def __post_init__(self) -> None:
-        require_counts(self)
 
     def sample(self, qubo: Qubo, seeds: Seeds) -> "dimod.SampleSet":
         from dwave.samplers import TabuSampler
@@ -119,9 +107,6 @@ class PathIntegral(LocalSampler):
     num_sweeps: int = 200
     max_calls: int = 50
 
-    def __post_init__(self) -> None:
-        require_counts(self)
-
     def sample(self, qubo: Qubo, seeds: Seeds) -> "dimod.SampleSet":
         from dwave.samplers import PathIntegralAnnealingSampler
 
@@ -142,9 +127,6 @@ class Exact(LocalSampler):
 
     num_reads: int = 1
     max_calls: int = 50
-
-    def __post_init__(self) -> None:
-        require_counts(self)
 
     def sample(self, qubo: Qubo, seeds: Seeds) -> "dimod.SampleSet":
         from dwave.samplers import TreeDecompositionSolver
@@ -172,9 +154,6 @@ class Random(LocalSampler):
     num_reads: int = 64
     max_calls: int = 20
 
-    def __post_init__(self) -> None:
-        require_counts(self)
-
     def sample(self, qubo: Qubo, seeds: Seeds) -> "dimod.SampleSet":
         import dimod
 
@@ -195,7 +174,7 @@ class Dimod(LocalSampler):
     max_calls: int = 8
 
     def __post_init__(self) -> None:
-        require_counts(self)
+        super().__post_init__()
         if not callable(getattr(self.sampler, "sample", None)) or isinstance(self.sampler, type):
             raise InputError(f"{self.sampler!r} is not a sampler's name or a dimod sampler object")
         if unknown := sorted(set(self.options) - self._known):

@@ -10,7 +10,7 @@ import numpy as np
 from ctxmix_qubo.errors import InputError, require_choice, require_positive
 from ctxmix_qubo.files import Json
 from ctxmix_qubo.qubo.model import Qubo
-from ctxmix_qubo.samplers.base import Run, Sampler, Seeds
+from ctxmix_qubo.samplers.base import Run, Sampler, Seeds, require_counts
 from ctxmix_qubo.samplers.leap.chip import (
     IDEAL_SIZES,
     Chip,
@@ -18,7 +18,6 @@ from ctxmix_qubo.samplers.leap.chip import (
     default_chain_strength,
     precision_report,
 )
-from ctxmix_qubo.samplers.local import require_counts
 
 if TYPE_CHECKING:
     import dimod
