@@ -10,10 +10,10 @@ import pyscipopt
 import ctxmix_qubo as cq
 from benchmarks import inputs
 from benchmarks.harness import Settings, ratio, seconds, table
-from ctxmix_qubo.fitting.start import Start
-from ctxmix_qubo.qubo.space import Space
-from ctxmix_qubo.qubo.window import LevelModel
+from ctxmix_qubo.qubo.reductions.window import LevelModel
 from ctxmix_qubo.samplers.base import Seeds
+from ctxmix_qubo.search.start import Start
+from ctxmix_qubo.space.space import Space
 
 STEP = 1 / 8
 
@@ -73,7 +73,7 @@ def rows(settings: Settings) -> Iterator[tuple]:
         value, when, status = with_scip(model, settings.size(60))
         ours = float(model.quadratic.values(cq.Levels().sample(model, Seeds(0))).min())
         elapsed = float(np.median([time_to_reach(model, value, seed) for seed in range(9)]))
-        excesses = (f"{v - model.lowest.loss:.3e}" for v in (value, ours))
+        excesses = (f"{v - model.lowest.value:.3e}" for v in (value, ours))
         yield name, count, status, *excesses, seconds(when), seconds(elapsed), ratio(when / elapsed)
 
 

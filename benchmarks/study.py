@@ -9,9 +9,9 @@ import numpy as np
 import ctxmix_qubo as cq
 from benchmarks import inputs
 from benchmarks.harness import Settings, seconds, table
-from ctxmix_qubo.plotting import COLOURS, drawing
-from ctxmix_qubo.qubo.tabulation import Spectrum, points_at
+from ctxmix_qubo.qubo.reductions.tabulation import Spectrum, points_at
 from ctxmix_qubo.study.statistics import time_to_solution
+from ctxmix_qubo.support.plotting import COLOURS, drawing
 
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 ALPHAS = (0.1, 1, 10)

@@ -5,23 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 # Names load on first use, so that `ctxmix-qubo --help` pays for no heavy import.
 if TYPE_CHECKING:
-    from ctxmix_qubo.errors import CtxmixError as CtxmixError
-    from ctxmix_qubo.errors import InputError as InputError
-    from ctxmix_qubo.errors import SamplerError as SamplerError
-    from ctxmix_qubo.fitting.api import fit as fit
-    from ctxmix_qubo.fitting.api import formulate as formulate
-    from ctxmix_qubo.fitting.api import relax as relax
-    from ctxmix_qubo.fitting.remote import dry_run as dry_run
-    from ctxmix_qubo.fitting.remote import fetch as fetch
-    from ctxmix_qubo.fitting.tradeoff import Frontier as Frontier
-    from ctxmix_qubo.fitting.tradeoff import frontier as frontier
+    from ctxmix_qubo.io.forecasts import predict_table as predict_table
+    from ctxmix_qubo.io.reading import read_table as read_table
     from ctxmix_qubo.problem import Problem as Problem
-    from ctxmix_qubo.progress import show_progress as show_progress
     from ctxmix_qubo.quantum import evolve as evolve
-    from ctxmix_qubo.qubo.constraints import Constraints as Constraints
     from ctxmix_qubo.qubo.export import export_qubo as export_qubo
     from ctxmix_qubo.qubo.export import load_decoder as load_decoder
-    from ctxmix_qubo.qubo.grid import Grid as Grid
     from ctxmix_qubo.qubo.model import Qubo as Qubo
     from ctxmix_qubo.qubo.options import Table as Table
     from ctxmix_qubo.qubo.options import Window as Window
@@ -35,26 +24,37 @@ if TYPE_CHECKING:
     from ctxmix_qubo.samplers.local import PathIntegral as PathIntegral
     from ctxmix_qubo.samplers.local import Random as Random
     from ctxmix_qubo.samplers.local import Tabu as Tabu
+    from ctxmix_qubo.search.api import fit as fit
+    from ctxmix_qubo.search.api import formulate as formulate
+    from ctxmix_qubo.search.api import relax as relax
+    from ctxmix_qubo.search.remote import dry_run as dry_run
+    from ctxmix_qubo.search.remote import fetch as fetch
+    from ctxmix_qubo.search.tradeoff import Frontier as Frontier
+    from ctxmix_qubo.search.tradeoff import frontier as frontier
     from ctxmix_qubo.solution import Solution as Solution
     from ctxmix_qubo.solution import load as load
+    from ctxmix_qubo.space.constraints import Constraints as Constraints
+    from ctxmix_qubo.space.grid import Grid as Grid
     from ctxmix_qubo.study.comparison import Comparison as Comparison
     from ctxmix_qubo.study.crossing import compare as compare
-    from ctxmix_qubo.tables.forecasts import predict_table as predict_table
-    from ctxmix_qubo.tables.reading import read_table as read_table
+    from ctxmix_qubo.support.errors import CtxmixError as CtxmixError
+    from ctxmix_qubo.support.errors import InputError as InputError
+    from ctxmix_qubo.support.errors import SamplerError as SamplerError
+    from ctxmix_qubo.support.progress import show_progress as show_progress
 
 __version__ = "0.1.0"
 
 _EXPORTS = {
-    "errors": ("CtxmixError", "InputError", "SamplerError"),
-    "fitting.api": ("fit", "formulate", "relax"),
-    "fitting.remote": ("dry_run", "fetch"),
-    "fitting.tradeoff": ("Frontier", "frontier"),
+    "support.errors": ("CtxmixError", "InputError", "SamplerError"),
+    "search.api": ("fit", "formulate", "relax"),
+    "search.remote": ("dry_run", "fetch"),
+    "search.tradeoff": ("Frontier", "frontier"),
     "problem": ("Problem",),
-    "progress": ("show_progress",),
+    "support.progress": ("show_progress",),
     "quantum": ("evolve",),
-    "qubo.constraints": ("Constraints",),
+    "space.constraints": ("Constraints",),
     "qubo.export": ("export_qubo", "load_decoder"),
-    "qubo.grid": ("Grid",),
+    "space.grid": ("Grid",),
     "qubo.model": ("Qubo",),
     "qubo.options": ("Table", "Window"),
     "samplers.leap.hybrid": ("Hybrid",),
@@ -65,8 +65,8 @@ _EXPORTS = {
     "solution": ("Solution", "load"),
     "study.comparison": ("Comparison",),
     "study.crossing": ("compare",),
-    "tables.forecasts": ("predict_table",),
-    "tables.reading": ("read_table",),
+    "io.forecasts": ("predict_table",),
+    "io.reading": ("read_table",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ctxmix_qubo import files
-from ctxmix_qubo.arrays import Floats
-from ctxmix_qubo.errors import InputError, require_instance
-from ctxmix_qubo.files import Json, PathLike
+from ctxmix_qubo.loss.form import Form
 from ctxmix_qubo.problem import Problem, inputs
 from ctxmix_qubo.problem.contexts import choose_contexts, predict_bits
-from ctxmix_qubo.problem.form import Form
 from ctxmix_qubo.problem.measures import Estimate, Information, estimates, information
 from ctxmix_qubo.problem.mixing import mix
-from ctxmix_qubo.text import csv_text
+from ctxmix_qubo.support import files
+from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.errors import InputError, require_instance
+from ctxmix_qubo.support.files import Json, PathLike
+from ctxmix_qubo.support.text import csv_text
 
 
 @dataclass(frozen=True)

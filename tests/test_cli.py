@@ -159,7 +159,7 @@ def test_slow_work_draws_a_bar_only_on_a_terminal(command, monkeypatch):
         def isatty(self):
             return True
 
-    monkeypatch.setattr("ctxmix_qubo.progress.DELAY", 0)
+    monkeypatch.setattr("ctxmix_qubo.support.progress.DELAY", 0)
     assert not command.run("fit", "data.npz")[2]
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     command.text("fit", "data.npz")

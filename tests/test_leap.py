@@ -15,7 +15,7 @@ from oracles import make_case
 from stand_in import TOKEN
 
 import ctxmix_qubo as cq
-from ctxmix_qubo import files
+from ctxmix_qubo.support import files
 
 GRID = cq.Grid(-1, 1, 0.125)
 CASE = make_case(2, 8, events=300, symbols=2, flavour="correlated")

@@ -23,7 +23,7 @@ def test_loss_and_derivatives(pool, events, symbols, flavour):
     problem, weights, step = case.problem(), some_weights(4), 1e-5 * np.eye(4)
     exact = problem.objective.expand(weights)
     assert problem.loss(weights) == pytest.approx(case.losses(weights)[0], abs=1e-12)
-    assert exact.loss == pytest.approx(problem.loss(weights), abs=1e-12)
+    assert exact.value == pytest.approx(problem.loss(weights), abs=1e-12)
     assert problem.single_losses == pytest.approx(case.losses(np.eye(4)), abs=1e-12)
     slopes = (case.losses(weights + step) - case.losses(weights - step)) / 2e-5
     assert exact.gradient == pytest.approx(slopes, abs=1e-6)

@@ -6,8 +6,8 @@ from oracles import POOLS, make_case
 from scipy.optimize import minimize
 
 import ctxmix_qubo as cq
-from ctxmix_qubo.problem.objective import Expansion
-from ctxmix_qubo.problem.region import Region
+from ctxmix_qubo.loss.objective import Expansion
+from ctxmix_qubo.loss.region import Region
 
 
 def scipy_optimum(case, low, high):

@@ -8,7 +8,7 @@ import pytest
 from oracles import all_bits
 
 import ctxmix_qubo as cq
-from ctxmix_qubo import files
+from ctxmix_qubo.support import files
 
 SAVED = Path(__file__).parent / "saved"
 GRID = cq.Grid(0, 1, 0.5)

@@ -16,9 +16,9 @@ from oracles import (
 )
 
 import ctxmix_qubo as cq
-from ctxmix_qubo.problem.objective import Objective
-from ctxmix_qubo.qubo.neighbours import best_neighbours
-from ctxmix_qubo.qubo.space import Space
+from ctxmix_qubo.loss.objective import Objective
+from ctxmix_qubo.space.neighbours import best_neighbours
+from ctxmix_qubo.space.space import Space
 
 CONSTRAINTS = [
     None,

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 
 import ctxmix_qubo as cq
-from ctxmix_qubo import files
 from ctxmix_qubo.cli import arguments as grammar
 from ctxmix_qubo.cli import reports, settings
-from ctxmix_qubo.files import Json
-from ctxmix_qubo.qubo.grid import as_fraction
+from ctxmix_qubo.io.layout import refuse
+from ctxmix_qubo.io.sources import read_again
 from ctxmix_qubo.solution import Solution
-from ctxmix_qubo.tables.layout import refuse
-from ctxmix_qubo.tables.sources import read_again
-from ctxmix_qubo.text import printable
+from ctxmix_qubo.space.grid import as_fraction
+from ctxmix_qubo.support import files
+from ctxmix_qubo.support.files import Json
+from ctxmix_qubo.support.text import printable
 
 
 def _print(arguments: Namespace, body: Json, *sections: str) -> None:
@@ -125,8 +125,8 @@ def export(arguments: Namespace) -> None:
 
 
 def decode(arguments: Namespace) -> None:
+    from ctxmix_qubo.io.sample_files import read_samples
     from ctxmix_qubo.qubo.export import load_decoder
-    from ctxmix_qubo.tables.sample_files import read_samples
 
     decoder, source = load_decoder(arguments.qubo)
     settings.check_outputs(arguments, [arguments.qubo, arguments.samples, *_recorded_files(source)])
@@ -162,8 +162,8 @@ def compare(arguments: Namespace) -> None:
 
 
 def evolve(arguments: Namespace) -> None:
+    from ctxmix_qubo.io.array_files import is_array_file, load_arrays
     from ctxmix_qubo.problem.synthetic import TINY_GRID, tiny_problem
-    from ctxmix_qubo.tables.array_files import is_array_file, load_arrays
 
     source = settings.source(arguments)
     others = settings.given(arguments, ("driver", "observed"))

@@ -8,14 +8,14 @@ from importlib import import_module
 from typing import NoReturn
 
 from ctxmix_qubo.cli.arguments import parse
-from ctxmix_qubo.errors import CtxmixError, InputError
+from ctxmix_qubo.support.errors import CtxmixError, InputError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0; 2 for bad input; 1 for other failures; 130 after Ctrl-C."""
     arguments = parse(sys.argv[1:] if argv is None else argv)
-    from ctxmix_qubo.progress import show_progress
-    from ctxmix_qubo.text import printable
+    from ctxmix_qubo.support.progress import show_progress
+    from ctxmix_qubo.support.text import printable
 
     try:
         with show_progress(sys.stderr.isatty()):

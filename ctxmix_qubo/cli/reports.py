@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from ctxmix_qubo.files import Json
 from ctxmix_qubo.problem.measures import Estimate, Information
 from ctxmix_qubo.solution import HeldOut, Search, Solution
-from ctxmix_qubo.text import aligned, listing, printable
+from ctxmix_qubo.support.files import Json
+from ctxmix_qubo.support.text import aligned, listing, printable
 
 if TYPE_CHECKING:
     from ctxmix_qubo.quantum import Evolution

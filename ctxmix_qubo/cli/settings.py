@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from ctxmix_qubo.cli import arguments as grammar
-from ctxmix_qubo.errors import InputError
-from ctxmix_qubo.files import Json
-from ctxmix_qubo.plotting import image_format
+from ctxmix_qubo.io.layout import refuse
+from ctxmix_qubo.io.sources import Source
 from ctxmix_qubo.problem import Problem
-from ctxmix_qubo.qubo.constraints import Constraints
-from ctxmix_qubo.qubo.grid import Grid
 from ctxmix_qubo.qubo.options import Table, Window
-from ctxmix_qubo.qubo.space import GridLike
 from ctxmix_qubo.samplers.registry import sampler_named
-from ctxmix_qubo.tables.layout import refuse
-from ctxmix_qubo.tables.sources import Source
+from ctxmix_qubo.space.constraints import Constraints
+from ctxmix_qubo.space.grid import Grid
+from ctxmix_qubo.space.space import GridLike
+from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.files import Json
+from ctxmix_qubo.support.plotting import image_format
 
 _NEVER_WRITTEN = (".parquet", ".pq", ".xlsx", ".xls", ".tsv", ".npz", ".gz", ".zip", ".pkl")
 

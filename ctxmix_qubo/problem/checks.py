@@ -5,10 +5,10 @@ from typing import NoReturn
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Bools, Floats
-from ctxmix_qubo.errors import InputError
-from ctxmix_qubo.problem.form import Form, Rows
-from ctxmix_qubo.problem.scales import SCALES, Scale
+from ctxmix_qubo.loss.form import Form, Rows
+from ctxmix_qubo.loss.scales import SCALES, Scale
+from ctxmix_qubo.support.arrays import Bools, Floats
+from ctxmix_qubo.support.errors import InputError
 
 # Beyond this, the squares that make up the Hessian overflow single precision.
 _LARGEST_LOGARITHM = 1e15

@@ -6,10 +6,10 @@ from numbers import Integral
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Floats, Ints
-from ctxmix_qubo.errors import InputError
-from ctxmix_qubo.parallel import ordered_map
-from ctxmix_qubo.progress import track
+from ctxmix_qubo.support.arrays import Floats, Ints
+from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.parallel import ordered_map
+from ctxmix_qubo.support.progress import track
 
 LONGEST_LAG = 8
 MOST_BYTES_TIMES_CONTEXTS = 1 << 28  # 8 GiB of float32 predictions

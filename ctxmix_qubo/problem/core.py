@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctxmix_qubo.arrays import Bools, Floats, Stored
-from ctxmix_qubo.errors import InputError, is_between
-from ctxmix_qubo.files import Json
+from ctxmix_qubo.loss.events import Sums, events_of
+from ctxmix_qubo.loss.form import Form, Kind, Rows
+from ctxmix_qubo.loss.objective import Objective
 from ctxmix_qubo.problem import inputs
 from ctxmix_qubo.problem.checks import BadValue, RowChecker
 from ctxmix_qubo.problem.contexts import choose_contexts, context_name, predict_bits
-from ctxmix_qubo.problem.events import Sums, events_of
-from ctxmix_qubo.problem.form import Form, Kind, Rows
-from ctxmix_qubo.problem.objective import Objective
+from ctxmix_qubo.support.arrays import Bools, Floats, Stored
+from ctxmix_qubo.support.errors import InputError, is_between
+from ctxmix_qubo.support.files import Json
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ model follow a changing source. Contexts are compared in full, so none collide.
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Floats, Ints
-from ctxmix_qubo.compiling import compiled
+from ctxmix_qubo.support.arrays import Floats, Ints
+from ctxmix_qubo.support.compiling import compiled
 
 PRIOR = 0.4
 LIMIT = 255

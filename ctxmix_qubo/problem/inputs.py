@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Floats, Ints, Stored
-from ctxmix_qubo.errors import InputError
-from ctxmix_qubo.problem.events import is_dask
-from ctxmix_qubo.text import listing
+from ctxmix_qubo.loss.events import is_dask
+from ctxmix_qubo.support.arrays import Floats, Ints, Stored
+from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.text import listing
 
 MOST_MODELS = 4096
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Floats
-from ctxmix_qubo.errors import InputError
+from ctxmix_qubo.loss.events import Sums
+from ctxmix_qubo.loss.form import Rows
+from ctxmix_qubo.loss.scales import log_sum_exp
 from ctxmix_qubo.problem.core import Problem
-from ctxmix_qubo.problem.events import Sums
-from ctxmix_qubo.problem.form import Rows
-from ctxmix_qubo.problem.scales import log_sum_exp
+from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.errors import InputError
 
 
 @dataclass(frozen=True)

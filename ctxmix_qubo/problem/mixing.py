@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Floats, Stored
-from ctxmix_qubo.errors import InputError
+from ctxmix_qubo.loss.events import Sums, events_of
+from ctxmix_qubo.loss.form import Form, Rows
 from ctxmix_qubo.problem.checks import RowChecker
-from ctxmix_qubo.problem.events import Sums, events_of
-from ctxmix_qubo.problem.form import Form, Rows
+from ctxmix_qubo.support.arrays import Floats, Stored
+from ctxmix_qubo.support.errors import InputError
 
 
 def mix(form: Form, names: Sequence[str], values: Stored, weights: Floats) -> Floats:

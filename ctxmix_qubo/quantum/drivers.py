@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ctxmix_qubo.errors import InputError, require_positive
+from ctxmix_qubo.support.errors import InputError, require_positive
 
 Amplitudes = NDArray[np.complex128]
 

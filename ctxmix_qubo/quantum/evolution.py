@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Floats
-from ctxmix_qubo.errors import InputError
-from ctxmix_qubo.files import Json, PathLike
-from ctxmix_qubo.plotting import COLOURS, drawing
 from ctxmix_qubo.quantum.drivers import Amplitudes
 from ctxmix_qubo.quantum.states import State
 from ctxmix_qubo.solution import Solution
+from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.files import Json, PathLike
+from ctxmix_qubo.support.plotting import COLOURS, drawing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

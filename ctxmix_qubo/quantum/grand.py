@@ -10,17 +10,17 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctxmix_qubo.arrays import Floats, Ints
-from ctxmix_qubo.errors import InputError
-from ctxmix_qubo.fitting.plan import coarse_space, width_for
+from ctxmix_qubo.loss.scales import log_sum_exp
 from ctxmix_qubo.problem import Problem
-from ctxmix_qubo.problem.scales import log_sum_exp
 from ctxmix_qubo.qubo.encodings import Binary, states_of_codes
-from ctxmix_qubo.qubo.grid import Grid
 from ctxmix_qubo.qubo.hamiltonian import lam_count
 from ctxmix_qubo.qubo.options import Table
-from ctxmix_qubo.qubo.space import GridLike, Space
-from ctxmix_qubo.qubo.tabulation import Spectrum, loss_table, points_at
+from ctxmix_qubo.qubo.reductions.tabulation import Spectrum, loss_table, points_at
+from ctxmix_qubo.search.plan import coarse_space, width_for
+from ctxmix_qubo.space.grid import Grid
+from ctxmix_qubo.space.space import GridLike, Space
+from ctxmix_qubo.support.arrays import Floats, Ints
+from ctxmix_qubo.support.errors import InputError
 
 MOST_QUBITS = 20
 MOST_EXPONENTS = 1 << 24  # basis states × symbols

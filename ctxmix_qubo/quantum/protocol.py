@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctxmix_qubo.arrays import Floats
-from ctxmix_qubo.errors import InputError, require_choice, require_count, require_positive
-from ctxmix_qubo.parallel import serial_blas
 from ctxmix_qubo.problem import Problem
-from ctxmix_qubo.progress import track
 from ctxmix_qubo.quantum import states
 from ctxmix_qubo.quantum.drivers import Driver, driver_for
 from ctxmix_qubo.quantum.evolution import MOST_DENSITY_QUBITS, Evolution
 from ctxmix_qubo.quantum.grand import GrandHamiltonian, symbol_stream
 from ctxmix_qubo.quantum.spectrum import spectral_gaps
-from ctxmix_qubo.qubo.grid import Grid
-from ctxmix_qubo.qubo.space import GridLike
-from ctxmix_qubo.qubo.tabulation import TIE
+from ctxmix_qubo.qubo.reductions.tabulation import TIE
 from ctxmix_qubo.solution import Search, Solution
+from ctxmix_qubo.space.grid import Grid
+from ctxmix_qubo.space.space import GridLike
+from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.errors import InputError, require_choice, require_count, require_positive
+from ctxmix_qubo.support.parallel import serial_blas
+from ctxmix_qubo.support.progress import track
 
 METHODS = ("auto", "density", "trajectories", "ideal")
 MOST_STEPS = 10**7

@@ -4,8 +4,8 @@ import warnings
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Floats
 from ctxmix_qubo.quantum.drivers import Driver, MatrixDriver
+from ctxmix_qubo.support.arrays import Floats
 
 _LARGEST_DENSE = 256
 _BLOCK = 3

@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Floats, Ints
 from ctxmix_qubo.quantum.drivers import Amplitudes, propagate
 from ctxmix_qubo.quantum.grand import GrandHamiltonian
+from ctxmix_qubo.support.arrays import Floats, Ints
 
 _BATCH_AMPLITUDES = 1 << 15
 

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Bools, Floats, Ints
-from ctxmix_qubo.errors import InputError, SamplerError
-from ctxmix_qubo.files import Json
+from ctxmix_qubo.loss.form import Form
 from ctxmix_qubo.problem import Problem
-from ctxmix_qubo.problem.form import Form
 from ctxmix_qubo.qubo.encodings import Register, register_for
-from ctxmix_qubo.qubo.space import Space
-from ctxmix_qubo.qubo.tabulation import TIE
+from ctxmix_qubo.qubo.reductions.tabulation import TIE
 from ctxmix_qubo.qubo.terms import bit_ranges
 from ctxmix_qubo.solution import Search, Solution
+from ctxmix_qubo.space.space import Space
+from ctxmix_qubo.support.arrays import Bools, Floats, Ints
+from ctxmix_qubo.support.errors import InputError, SamplerError
+from ctxmix_qubo.support.files import Json
 
 if TYPE_CHECKING:
     import dimod

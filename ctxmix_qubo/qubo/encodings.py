@@ -13,8 +13,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Bools, Floats, Ints
-from ctxmix_qubo.errors import InputError, require_choice
+from ctxmix_qubo.space.levels import evenly_spaced
+from ctxmix_qubo.support.arrays import Bools, Floats, Ints
+from ctxmix_qubo.support.errors import InputError, require_choice
 
 
 class Affine(NamedTuple):
@@ -29,10 +30,6 @@ class Penalty(NamedTuple):
 
     offset: float
     matrix: Floats
-
-
-def evenly_spaced(levels: Floats) -> bool:
-    return len(levels) < 3 or bool(np.ptp(np.diff(levels)) <= 1e-9 * np.ptp(levels))
 
 
 @dataclass(frozen=True)

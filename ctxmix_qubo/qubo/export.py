@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ctxmix_qubo import files
-from ctxmix_qubo.files import Json, PathLike
 from ctxmix_qubo.qubo.decoder import Decoder
 from ctxmix_qubo.qubo.model import Qubo
+from ctxmix_qubo.support import files
+from ctxmix_qubo.support.files import Json, PathLike
 
 
 def export_paths(stem: PathLike) -> list[Path]:

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Floats
-from ctxmix_qubo.errors import InputError
 from ctxmix_qubo.problem import Problem
-from ctxmix_qubo.qubo.grid import Grid
 from ctxmix_qubo.qubo.options import Table
+from ctxmix_qubo.space.grid import Grid
+from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.errors import InputError
 
 # A small α leaves λ's rounding error the least say in which weights win.
 DEFAULT_ALPHA = 0.1

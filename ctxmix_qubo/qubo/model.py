@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctxmix_qubo.arrays import Floats, Ints
-from ctxmix_qubo.errors import InputError
-from ctxmix_qubo.files import Json
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.qubo.decoder import Decoded, Decoder
 from ctxmix_qubo.qubo.encodings import Register
 from ctxmix_qubo.solution import Solution
+from ctxmix_qubo.support.arrays import Floats, Ints
+from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.files import Json
 
 if TYPE_CHECKING:
     import dimod

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ctxmix_qubo.errors import require_count, require_positive
-from ctxmix_qubo.qubo.grid import Grid
+from ctxmix_qubo.space.grid import Grid
+from ctxmix_qubo.support.errors import require_count, require_positive
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Floats, Ints
-from ctxmix_qubo.errors import InputError
-from ctxmix_qubo.problem.objective import Expansion
+from ctxmix_qubo.loss.objective import Expansion
 from ctxmix_qubo.qubo.encodings import Affine, Register
+from ctxmix_qubo.support.arrays import Floats, Ints
+from ctxmix_qubo.support.errors import InputError
 
 if TYPE_CHECKING:
     import dimod
@@ -76,10 +76,10 @@ class Terms:
         slopes = np.concatenate([form.coefficients for form in forms])
         owners, at_zero_bits = self._owners, quadratic.moved(quadratic.centre + offsets)
         couplings = 0.5 * np.outer(slopes, slopes) * quadratic.hessian[np.ix_(owners, owners)]
-        self.offset += at_zero_bits.loss
+        self.offset += at_zero_bits.value
         self.matrix[: len(slopes), : len(slopes)] += couplings
         self.add_linear(at_zero_bits.gradient[owners] * slopes)
-        tangent = quadratic.loss + quadratic.gradient @ offsets
+        tangent = quadratic.value + quadratic.gradient @ offsets
         return float(tangent + np.minimum(quadratic.gradient[owners] * slopes, 0).sum())
 
     def add_square(self, form: Affine, strength: float) -> None:

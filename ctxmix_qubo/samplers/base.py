@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from ctxmix_qubo.errors import require_count
-from ctxmix_qubo.files import Json
 from ctxmix_qubo.qubo.model import Qubo
+from ctxmix_qubo.support.errors import require_count
+from ctxmix_qubo.support.files import Json
 
 if TYPE_CHECKING:
     import dimod

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Floats, Ints
-from ctxmix_qubo.compiling import compiled, inlined
-from ctxmix_qubo.qubo.simplex import SUM_TOLERANCE
+from ctxmix_qubo.space.simplex import SUM_TOLERANCE
+from ctxmix_qubo.support.arrays import Floats, Ints
+from ctxmix_qubo.support.compiling import compiled, inlined
 
 
 @inlined

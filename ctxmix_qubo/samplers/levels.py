@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Floats
-from ctxmix_qubo.parallel import ordered_map
-from ctxmix_qubo.qubo.window import COLD_SHARE, LevelModel
+from ctxmix_qubo.qubo.reductions.window import COLD_SHARE, LevelModel
 from ctxmix_qubo.samplers.base import Seeds, require_counts
+from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.parallel import ordered_map
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ctxmix_qubo.errors import InputError, require_positive
-from ctxmix_qubo.parallel import ordered_map
 from ctxmix_qubo.qubo.model import Qubo
 from ctxmix_qubo.samplers.base import LocalSampler, Seeds
-from ctxmix_qubo.text import listing
+from ctxmix_qubo.support.errors import InputError, require_positive
+from ctxmix_qubo.support.parallel import ordered_map
+from ctxmix_qubo.support.text import listing
 
 if TYPE_CHECKING:
     import dimod

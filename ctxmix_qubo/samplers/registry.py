@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from ctxmix_qubo.errors import InputError, require_choice
 from ctxmix_qubo.samplers.base import Sampler
 from ctxmix_qubo.samplers.leap.hybrid import Hybrid
 from ctxmix_qubo.samplers.leap.qpu import Qpu
 from ctxmix_qubo.samplers.leap.simulation import QpuSim
 from ctxmix_qubo.samplers.levels import Levels
 from ctxmix_qubo.samplers.local import Dimod, Exact, Neal, PathIntegral, Random, Tabu
-from ctxmix_qubo.text import listing
+from ctxmix_qubo.support.errors import InputError, require_choice
+from ctxmix_qubo.support.text import listing
 
 _KINDS = (Neal, Levels, Tabu, PathIntegral, Exact, Random, Qpu, Hybrid, QpuSim)
 SAMPLERS: dict[str, Any] = {kind.name: kind for kind in _KINDS}

@@ -5,13 +5,13 @@ from dataclasses import asdict, dataclass
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
-from ctxmix_qubo.errors import InputError
-from ctxmix_qubo.files import Json, PathLike
-from ctxmix_qubo.plotting import COLOURS, drawing
 from ctxmix_qubo.qubo.encodings import ENCODINGS
 from ctxmix_qubo.study.rows import Row, rows_as_csv, save_rows
 from ctxmix_qubo.study.statistics import success_interval, time_to_solution
-from ctxmix_qubo.text import aligned, printable
+from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.files import Json, PathLike
+from ctxmix_qubo.support.plotting import COLOURS, drawing
+from ctxmix_qubo.support.text import aligned, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,25 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from ctxmix_qubo.errors import InputError, require_choice, require_count
-from ctxmix_qubo.files import Json, PathLike
-from ctxmix_qubo.fitting.plan import Reduction, coarse_space
-from ctxmix_qubo.parallel import serial_blas
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.problem.synthetic import synthetic_problem
-from ctxmix_qubo.progress import track
-from ctxmix_qubo.qubo.constraints import Constraints
 from ctxmix_qubo.qubo.encodings import ENCODINGS
 from ctxmix_qubo.qubo.options import Table, Window
-from ctxmix_qubo.qubo.space import GridLike, Space
 from ctxmix_qubo.samplers.base import Sampler
 from ctxmix_qubo.samplers.leap.jobs import LeapSampler
 from ctxmix_qubo.samplers.levels import Levels
 from ctxmix_qubo.samplers.local import Dimod
 from ctxmix_qubo.samplers.registry import as_sampler, sampler_named
+from ctxmix_qubo.search.plan import Reduction, coarse_space
+from ctxmix_qubo.space.constraints import Constraints
+from ctxmix_qubo.space.space import GridLike, Space
 from ctxmix_qubo.study.comparison import Comparison
 from ctxmix_qubo.study.rows import Row, load_rows, save_rows
 from ctxmix_qubo.study.trials import Instance
+from ctxmix_qubo.support.errors import InputError, require_choice, require_count
+from ctxmix_qubo.support.files import Json, PathLike
+from ctxmix_qubo.support.parallel import serial_blas
+from ctxmix_qubo.support.progress import track
 
 _NAMED: dict[str, Table | Window] = {
     "table": Table(),

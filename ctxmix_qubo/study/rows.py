@@ -6,9 +6,9 @@ from dataclasses import asdict, astuple, dataclass, fields
 from pathlib import Path
 from typing import Any, get_args
 
-from ctxmix_qubo import files
-from ctxmix_qubo.errors import InputError, require_choice
-from ctxmix_qubo.text import csv_text
+from ctxmix_qubo.support import files
+from ctxmix_qubo.support.errors import InputError, require_choice
+from ctxmix_qubo.support.text import csv_text
 
 
 @dataclass(frozen=True)

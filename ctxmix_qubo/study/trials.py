@@ -7,23 +7,23 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Bools, Floats, Ints
-from ctxmix_qubo.errors import InputError
-from ctxmix_qubo.files import Json, to_json
-from ctxmix_qubo.fitting.api import carry_out, first_qubo
-from ctxmix_qubo.fitting.plan import Plan
-from ctxmix_qubo.fitting.start import Start
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.qubo.decoder import Decoded
 from ctxmix_qubo.qubo.options import Table, Window
-from ctxmix_qubo.qubo.space import Space
-from ctxmix_qubo.qubo.tabulation import TIE, all_points, loss_table, table_work
-from ctxmix_qubo.qubo.window import LevelModel
+from ctxmix_qubo.qubo.reductions.tabulation import TIE, all_points, loss_table, table_work
+from ctxmix_qubo.qubo.reductions.window import LevelModel
 from ctxmix_qubo.samplers.base import Sampler, Seeds
 from ctxmix_qubo.samplers.leap.chip import IDEAL_SIZES, ideal_chip
 from ctxmix_qubo.samplers.levels import Levels
 from ctxmix_qubo.samplers.local import Neal
+from ctxmix_qubo.search.api import carry_out, first_qubo
+from ctxmix_qubo.search.plan import Plan
+from ctxmix_qubo.search.start import Start
+from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.study.statistics import success_interval, time_to_solution
+from ctxmix_qubo.support.arrays import Bools, Floats, Ints
+from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.files import Json, to_json
 
 _MOST_ENUMERATED = 1 << 20
 _MOST_WORK = 1 << 28

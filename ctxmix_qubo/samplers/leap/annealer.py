@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ctxmix_qubo.errors import InputError, require_choice, require_positive
-from ctxmix_qubo.files import Json
 from ctxmix_qubo.qubo.model import Qubo
 from ctxmix_qubo.samplers.base import Run, Sampler, Seeds, require_counts
 from ctxmix_qubo.samplers.leap.chip import (
@@ -18,6 +16,8 @@ from ctxmix_qubo.samplers.leap.chip import (
     default_chain_strength,
     precision_report,
 )
+from ctxmix_qubo.support.errors import InputError, require_choice, require_positive
+from ctxmix_qubo.support.files import Json
 
 if TYPE_CHECKING:
     import dimod

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ctxmix_qubo.arrays import Floats, Ints
-from ctxmix_qubo.errors import InputError
-from ctxmix_qubo.files import Json
+from ctxmix_qubo.support.arrays import Floats, Ints
+from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.files import Json
 
 if TYPE_CHECKING:
     import dimod

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ctxmix_qubo.errors import InputError, SamplerError, require_positive
-from ctxmix_qubo.files import Json
 from ctxmix_qubo.qubo.model import Qubo
 from ctxmix_qubo.samplers.base import Run, require_counts
 from ctxmix_qubo.samplers.leap.jobs import LeapSampler, Ledger
 from ctxmix_qubo.samplers.leap.service import Service, connected
+from ctxmix_qubo.support.errors import InputError, SamplerError, require_positive
+from ctxmix_qubo.support.files import Json
 
 if TYPE_CHECKING:
     import dimod

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
-from ctxmix_qubo.errors import CtxmixError, SamplerError, require_positive
-from ctxmix_qubo.files import Json, PathLike
 from ctxmix_qubo.qubo.decoder import Decoder
 from ctxmix_qubo.qubo.model import Qubo
 from ctxmix_qubo.samplers.base import Sampler
 from ctxmix_qubo.samplers.leap.chip import Placement
 from ctxmix_qubo.samplers.leap.record import Record, new_record_path
 from ctxmix_qubo.samplers.leap.service import Service, connected
+from ctxmix_qubo.support.errors import CtxmixError, SamplerError, require_positive
+from ctxmix_qubo.support.files import Json, PathLike
 
 if TYPE_CHECKING:
     import dimod

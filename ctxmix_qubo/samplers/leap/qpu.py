@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ctxmix_qubo.errors import InputError, require_positive
-from ctxmix_qubo.files import Json
 from ctxmix_qubo.qubo.model import Qubo
 from ctxmix_qubo.samplers.leap.annealer import Annealer, ChipRun, Shot
 from ctxmix_qubo.samplers.leap.chip import Chip
 from ctxmix_qubo.samplers.leap.jobs import LeapSampler, Ledger
 from ctxmix_qubo.samplers.leap.service import connected
+from ctxmix_qubo.support.errors import InputError, require_positive
+from ctxmix_qubo.support.files import Json
 
 if TYPE_CHECKING:
     import dimod

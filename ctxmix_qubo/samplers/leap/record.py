@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from ctxmix_qubo import files
-from ctxmix_qubo.errors import InputError, SamplerError
-from ctxmix_qubo.files import Json, PathLike
 from ctxmix_qubo.qubo.decoder import Decoder
 from ctxmix_qubo.qubo.model import Qubo
 from ctxmix_qubo.samplers.leap.chip import Placement
+from ctxmix_qubo.support import files
+from ctxmix_qubo.support.errors import InputError, SamplerError
+from ctxmix_qubo.support.files import Json, PathLike
 
 if TYPE_CHECKING:
     import dimod

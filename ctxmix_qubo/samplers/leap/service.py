@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from ctxmix_qubo.errors import CtxmixError, SamplerError
-from ctxmix_qubo.files import Json
 from ctxmix_qubo.samplers.leap.record import Job, Record
+from ctxmix_qubo.support.errors import CtxmixError, SamplerError
+from ctxmix_qubo.support.files import Json
 
 _PROBLEMS_TYPE = "application/vnd.dwave.sapi.problems+json"
 _LONG_POLL = 10

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ctxmix_qubo.errors import InputError, require_count
-from ctxmix_qubo.files import Json
 from ctxmix_qubo.qubo.model import Qubo
 from ctxmix_qubo.samplers.leap.annealer import Annealer, ChipRun, Shot
 from ctxmix_qubo.samplers.leap.chip import COUPLING_NOISE, FIELD_NOISE, ideal_chip
 from ctxmix_qubo.samplers.local import anneal
+from ctxmix_qubo.support.errors import InputError, require_count
+from ctxmix_qubo.support.files import Json
 
 if TYPE_CHECKING:
     import dimod

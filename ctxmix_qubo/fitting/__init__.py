@@ -1,1 +1,0 @@
-"""The verbs: `fit`, `relax`, `formulate` and `frontier`."""

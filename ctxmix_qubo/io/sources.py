@@ -1,0 +1,117 @@
+"""A problem's input as plain data, so that a later process can read the same problem again."""
+
+import hashlib
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from ctxmix_qubo.problem import Problem
+from ctxmix_qubo.problem.contexts import choose_contexts, require_room
+from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.errors import CtxmixError, InputError
+from ctxmix_qubo.support.files import Json, PathLike
+
+_FILE_OPTIONS = ("outcome_file", "sample_weight", "costs")
+
+
+def byte_counts(path: PathLike, pseudocount: float) -> Floats:
+    counts = np.full(256, float(pseudocount))
+    with open(path, "rb") as file:
+        while block := file.read(1 << 20):
+            counts += np.bincount(np.frombuffer(block, dtype=np.uint8), minlength=256)
+    if counts.sum() == 256 * pseudocount:
+        raise InputError(f"{path} is empty")
+    return counts
+
+
+@dataclass(frozen=True)
+class Source:
+    """For "counts", the first path is the target and the others are the priors."""
+
+    kind: Literal["table", "bytes", "counts"]
+    paths: list[str]
+    options: Json = field(default_factory=dict)
+
+    def read(
+        self, recorded: bool = False, holdout: float | None = None
+    ) -> tuple[Problem, Problem | None]:
+        """The problem to fit, and any events held out.
+
+        If `recorded`, the problem carries this source and its files' hashes.
+        """
+        record = self._record() | {"holdout": holdout} if recorded else None
+        problem = self._read_table() if self.kind == "table" else self._read_bytes()
+        problem = problem.with_origin(source=record)
+        return (problem, None) if holdout is None else problem.split(holdout)
+
+    def _read_table(self) -> Problem:
+        from ctxmix_qubo.io.reading import read_table
+
+        return read_table(self.paths, **self.options)
+
+    def _read_bytes(self) -> Problem:
+        options, first = dict(self.options), Path(self.paths[0])
+        costs = options.pop("costs", None)
+        if self.kind == "bytes":
+            contexts = options.pop("contexts", 16)
+            require_room(first.stat().st_size, len(choose_contexts(contexts)))
+            problem = Problem.from_bytes(first.read_bytes(), contexts, **options)
+        else:
+            pseudocount = options.pop("pseudocount", 0.5)
+            if not 0 <= pseudocount < np.inf:
+                raise InputError(f"pseudocount must be finite and not negative: {pseudocount!r}")
+            target, *priors = (byte_counts(path, pseudocount) for path in self.paths)
+            names = [Path(path).name for path in self.paths[1:]]
+            names = names if len(set(names)) == len(names) else options.pop("names", self.paths[1:])
+            options.pop("names", None)
+            problem = Problem.from_distributions(
+                priors, target, names=names, scale="counts", **options
+            )
+            problem = problem.with_origin(layout={"byte_counts": pseudocount})
+        if costs is None:
+            return problem
+        from ctxmix_qubo.io.costs import costs_from, renamed
+
+        return problem.with_origin(costs=renamed(costs_from(costs), problem.names))
+
+    def files(self) -> list[str]:
+        named = (self.options.get(option) for option in _FILE_OPTIONS)
+        return [*self.paths, *(path for path in named if path and os.path.isfile(path))]
+
+    def _record(self) -> Json:
+        absolute = {path: str(Path(path).absolute()) for path in self.files()}
+        options = {
+            name: absolute.get(value, value) if name in _FILE_OPTIONS else value
+            for name, value in self.options.items()
+            if name != "scheduler"
+        }
+        if self.kind == "counts":
+            options["names"] = self.paths[1:]
+        moved = Source(self.kind, [absolute[path] for path in self.paths], options)
+        return asdict(moved) | {"sha256": {path: _digest(path) for path in absolute.values()}}
+
+
+def _digest(path: str) -> str | None:
+    """None for a pipe, which could not be read a second time."""
+    if not Path(path).is_file():
+        return None
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_again(record: Json | None) -> tuple[Problem | None, list[str]]:
+    """The recorded problem; or None, and a note on why the loss cannot be computed."""
+    try:
+        if record is None:
+            raise InputError("the data were passed in memory")
+        for path, digest in record["sha256"].items():
+            if digest is None or _digest(path) != digest:
+                raise InputError(f"{path} {'has changed' if Path(path).is_file() else 'is gone'}")
+        options = {key: value for key, value in record["options"].items() if key != "scheduler"}
+        source = Source(record["kind"], record["paths"], options)
+        return source.read(holdout=record["holdout"])[0], []
+    except (CtxmixError, OSError) as error:
+        return None, [f"The loss is not known, because {error}."]

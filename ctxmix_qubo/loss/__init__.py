@@ -1,0 +1,1 @@
+"""The objective: events in blocks, the pools, and Newton's method."""

@@ -1,0 +1,146 @@
+"""Sums over events, block by block, on this machine's cores or on Dask.
+
+Blocks are cut and added in a fixed order, so a sum does not depend on the number of cores.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ctxmix_qubo.loss.form import Form, Rows
+from ctxmix_qubo.loss.pools import Block
+from ctxmix_qubo.support.arrays import Ints, Stored
+from ctxmix_qubo.support.parallel import ordered_map, serial_blas
+from ctxmix_qubo.support.progress import track
+
+BLOCK_VALUES = 1 << 19  # 4 MiB of float64: small enough for the cache, large enough to hide Python
+_MOST_ROWS = 1 << 15
+_MOST_TASKS = 64
+_MIB = 1 << 20
+
+Sums = tuple[Any, ...]
+Result = TypeVar("Result")
+
+
+def is_dask(array: Stored) -> bool:
+    return hasattr(array, "__dask_graph__")
+
+
+def _add(parts: Iterable[Sums]) -> Sums:
+    return reduce(lambda left, right: tuple(a + b for a, b in zip(left, right, strict=True)), parts)
+
+
+class Events:
+    """Stored rows, read in place. Their blocks are kept only when that takes little memory."""
+
+    def __init__(
+        self, form: Form, rows: Rows, models: Ints | None = None, keep: bool = True
+    ) -> None:
+        self.form, self.rows, self.models = form, rows, models
+        self.count, stored_models, *symbols = rows.values.shape
+        self.n_models = stored_models if models is None else len(models)
+        # How many terms one event adds to one mixture's loss.
+        self.width = math.prod(symbols) if form.pool != "linear" or self.count == 1 else 1
+        row_values = self.n_models * math.prod(symbols)
+        # A Hessian is efficient only on a block with more rows than columns.
+        most_values = max(BLOCK_VALUES, 2 * self.n_models**2)
+        self._block_rows = min(max(1, most_values // row_values), _MOST_ROWS)
+        allowance = max(32 * _MIB, min(rows.values.nbytes // 4, 256 * _MIB))
+        self.keeps_blocks = keep and 8 * self.count * self.n_models * self.width <= allowance
+        self._kept: dict[int, Block] = {}
+
+    def select(self, models: Ints, keep: bool = True) -> "Events":
+        chosen = models if self.models is None else self.models[models]
+        return type(self)(self.form, self.rows, chosen, keep)
+
+    def thinned(self, stride: int) -> "Events":
+        return type(self)(self.form, self.rows.take(slice(None, None, stride)), self.models)
+
+    def sum_rows(self, function: Callable[[Rows, int], Sums]) -> Sums:
+        """Add up `function(rows, first_event)`, a tuple of numbers, arrays or lists."""
+        return self._sum(lambda start: function(self._rows_at(start), start))
+
+    def sum_blocks(self, function: Callable[[Block], Sums]) -> Sums:
+        return self._sum(lambda start: function(self._block_at(start)))
+
+    def _sum(self, at: Callable[[int], Sums]) -> Sums:
+        starts = range(0, self.count, self._block_rows)
+        if len(starts) == 1:
+            return at(0)
+        per_task = max(math.ceil(len(starts) / _MOST_TASKS), min(4, len(starts) // 2))
+        tasks = [starts[i : i + per_task] for i in range(0, len(starts), per_task)]
+        return _add(track(self._map(lambda task: _add(map(at, task)), tasks), "events", len(tasks)))
+
+    def _map(self, function: Callable[[range], Result], tasks: list[range]) -> Iterator[Result]:
+        return ordered_map(function, tasks)
+
+    def _rows_at(self, start: int) -> Rows:
+        rows = self.rows.take(slice(start, start + self._block_rows))
+        values = rows.values if self.models is None else rows.values[:, self.models]
+        if values.dtype == np.float64 and not values.flags.forc:
+            values = values.copy(order="K")  # once, and not in every product
+        return rows._replace(values=values)
+
+    def _block_at(self, start: int) -> Block:
+        if start in self._kept:
+            return self._kept[start]
+        block = self.form.block(self._rows_at(start))
+        if self.keeps_blocks:
+            self._kept[start] = block
+        return block
+
+
+class _Chunk(Events):
+    """One Dask chunk. Dask spreads the chunks over the cores, so this uses only one."""
+
+    def _map(self, function: Callable[[range], Result], tasks: list[range]) -> Iterator[Result]:
+        return map(function, tasks)
+
+
+def _sum_chunk(
+    form: Form, models: Ints | None, function: Callable[[Rows, int], Sums], first: int, *rows: Any
+) -> Sums:
+    with serial_blas():
+        chunk = _Chunk(form, Rows(*rows), models)
+        return chunk.sum_rows(lambda part, start: function(part, first + start))
+
+
+class DaskEvents(Events):
+    """Rows in a Dask array. Each chunk is summed where it lives, and only the sums travel."""
+
+    def __init__(
+        self, form: Form, rows: Rows, models: Ints | None = None, keep: bool = True
+    ) -> None:
+        import dask.array as da
+
+        values = rows.values.rechunk(dict.fromkeys(range(1, rows.values.ndim), -1))
+        # Persisted, the per-event columns are sent to the workers once and not with every pass.
+        columns = (
+            None if column is None else da.asarray(column).rechunk(values.chunks[:1]).persist()
+            for column in rows[1:]
+        )
+        super().__init__(form, Rows(values, *columns), models, keep=False)
+
+    def sum_rows(self, function: Callable[[Rows, int], Sums]) -> Sums:
+        import dask
+
+        sizes = self.rows.values.chunks[0]
+        firsts = np.cumsum((0, *sizes[:-1])).tolist()
+        chunks = [
+            [None] * len(sizes) if array is None else array.to_delayed().ravel()
+            for array in self.rows
+        ]
+        task = dask.delayed(partial(_sum_chunk, self.form, self.models, function), pure=False)
+        parts = zip(sizes, firsts, *chunks, strict=True)
+        return _add(dask.compute(*(task(*part) for size, *part in parts if size)))
+
+    def sum_blocks(self, function: Callable[[Block], Sums]) -> Sums:
+        form = self.form  # so that the task does not carry `self` and its whole graph
+        return self.sum_rows(lambda rows, _: function(form.block(rows)))
+
+
+def events_of(form: Form, rows: Rows, models: Ints | None = None) -> Events:
+    return (DaskEvents if is_dask(rows.values) else Events)(form, rows, models)

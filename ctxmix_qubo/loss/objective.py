@@ -1,0 +1,97 @@
+"""The mean loss over events as a function of the weights."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ctxmix_qubo.loss.events import BLOCK_VALUES, Events, Sums
+from ctxmix_qubo.loss.pools import Block
+from ctxmix_qubo.support.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """The loss to second order around `centre`."""
+
+    centre: Floats
+    value: float
+    gradient: Floats
+    hessian: Floats
+
+    def values(self, points: Floats) -> Floats:
+        steps = points - self.centre
+        return self.value + ((self.gradient + 0.5 * steps @ self.hessian) * steps).sum(axis=-1)
+
+    def slope(self, point: Floats) -> Floats:
+        return self.gradient + self.hessian @ (point - self.centre)
+
+    def moved(self, centre: Floats) -> "Expansion":
+        """The same quadratic, written around another point."""
+        return Expansion(centre, float(self.values(centre)), self.slope(centre), self.hessian)
+
+
+class Objective:
+    def __init__(self, events: Events) -> None:
+        self.events = events
+        self.n_models = events.n_models
+        self.terms = events.count * events.width  # the work of scoring one weight vector
+
+    def select(self, models: Ints) -> "Objective":
+        """The loss with the other models' weights held at zero."""
+        return Objective(self.events.select(models))
+
+    @cached_property
+    def sample(self) -> "Objective | None":
+        """A small share of the events, where they are so many that it can stand in for them."""
+        enough = max(2000 // self.events.width, 12 * self.n_models)
+        # A prime stride does not fall in step with bits in a byte or days in a week.
+        stride = next((s for s in (17, 5) if self.events.count >= s * enough), None)
+        if stride is None or self.terms * self.n_models < 1 << 19:
+            return None
+        thinned = self.events.thinned(stride)
+        weight = thinned.rows.sample_weight
+        return Objective(thinned) if weight is None or weight.any() else None
+
+    def values(self, candidates: Floats) -> Floats:
+        """What a fit minimises, for each row of (C, n) weights."""
+        return self.losses(candidates)
+
+    def losses(self, candidates: Floats) -> Floats:
+        """The loss of each row of (C, n) weights."""
+        used = np.flatnonzero(candidates.any(axis=0))
+        if 0 < 3 * len(used) < self.n_models and not self.events.keeps_blocks:
+            return Objective(self.events.select(used, keep=False)).losses(candidates[:, used])
+        width = 1 if self.events.form.pool == "linear" else self.events.width
+
+        def summed(block: Block) -> Sums:
+            batch = max(1, BLOCK_VALUES // max(1, len(block.mass) * width))
+            totals = np.empty(len(candidates))
+            for i in range(0, len(candidates), batch):
+                totals[i : i + batch] = block.event_losses(candidates[i : i + batch]) @ block.mass
+            return totals, block.mass.sum()
+
+        totals, mass = self.events.sum_blocks(summed)
+        return totals / mass
+
+    def event_losses(self, candidates: Floats) -> tuple[Floats, Floats]:
+        """(C, T) losses and (T,) sample weights of the events that have any weight."""
+        losses, mass = self.events.sum_blocks(
+            lambda block: ([block.event_losses(candidates)], [block.mass])
+        )
+        return np.concatenate(losses, axis=1), np.concatenate(mass)
+
+    def impossible_shares(self, candidates: Floats) -> Floats:
+        """For each row of weights, the share of events to which it gives probability 0."""
+        totals, mass = self.events.sum_blocks(
+            lambda block: (np.isinf(block.event_losses(candidates)) @ block.mass, block.mass.sum())
+        )
+        return totals / mass
+
+    def expand(self, weights: Floats, precision: DTypeLike | None = np.float64) -> Expansion:
+        """One pass over the events. Without a `precision` the Hessian is left out."""
+        loss, gradient, hessian, mass = self.events.sum_blocks(
+            lambda block: (*block.derivatives(weights, precision), block.mass.sum())
+        )
+        return Expansion(weights, float(loss / mass), gradient / mass, hessian / mass)

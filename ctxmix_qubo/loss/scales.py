@@ -1,0 +1,104 @@
+"""The scales on which predictions may be given, and their conversion."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.errors import require_choice
+
+# Below this a sum may have lost terms to underflow.
+UNDERFLOW = 1e-280
+
+
+@dataclass(frozen=True)
+class Scale:
+    name: str
+    logarithmic: bool = False
+    factor: float = 1.0  # turns a value into a probability, or into a natural logarithm
+    sums_to_one: bool = True
+    lowest: float = 0.0
+    highest: float = math.inf  # for the probability of one of two symbols, given alone
+
+    def masses(self, values: Floats) -> Floats:
+        """Numbers in proportion to the probabilities along the last axis."""
+        if not self.logarithmic:
+            return self._in_natural_units(values)
+        logs = self._in_natural_units(values)
+        return np.exp(logs if self.sums_to_one else logs - logs.max(axis=-1, keepdims=True))
+
+    def log_masses(self, values: Floats) -> Floats:
+        """Natural logarithms of the probabilities, up to a constant along the last axis."""
+        natural = self._in_natural_units(values)
+        if self.logarithmic:
+            return natural
+        with np.errstate(divide="ignore"):
+            return np.log(natural)
+
+    def log_odds(self, values: Floats) -> Floats:
+        """ln(p / (1 − p)), where each value gives p for one of two symbols."""
+        natural = self._in_natural_units(values)
+        if self.name == "logit":
+            return natural
+        with np.errstate(divide="ignore"):
+            if self.logarithmic:
+                return natural - np.log(-np.expm1(natural))
+            odds = 1 - natural
+            return np.log(np.divide(natural, odds, out=odds), out=odds)
+
+    def _in_natural_units(self, values: Floats) -> Floats:
+        values = np.asarray(values, dtype=np.float64)
+        if self.name == "odds":
+            return 1 / values
+        return values if self.factor == 1 else values * self.factor
+
+
+def _logarithm(name: str, base: float) -> Scale:
+    return Scale(name, logarithmic=True, factor=math.log(base), lowest=-math.inf, highest=0)
+
+
+SCALES = {
+    scale.name: scale
+    for scale in (
+        Scale("probability", highest=1),
+        Scale("percent", factor=0.01, highest=100),
+        Scale("counts", sums_to_one=False),
+        Scale("odds", sums_to_one=False, lowest=1),
+        Scale("logit", logarithmic=True, sums_to_one=False, lowest=-math.inf),
+        _logarithm("log", math.e),
+        _logarithm("log2", 2),
+        _logarithm("log10", 10),
+    )
+}
+
+
+def scale_named(name: str) -> Scale:
+    require_choice("scale", name, SCALES)
+    return SCALES[name]
+
+
+def log_sum_exp(logs: Floats, axis: int) -> Floats:
+    """ln Σ exp along an axis, which is kept. SciPy's is slower, and slow to import."""
+    with np.errstate(over="ignore"):
+        sums = np.exp(logs).sum(axis=axis, keepdims=True)
+    if sums.min(initial=1) > UNDERFLOW and sums.max(initial=1) < np.inf:
+        return np.log(sums)
+    peak = logs.max(axis=axis, keepdims=True)
+    peak[np.isinf(peak)] = 0
+    shifted = logs - peak
+    with np.errstate(divide="ignore"):
+        return peak + np.log(np.exp(shifted, out=shifted).sum(axis=axis, keepdims=True))
+
+
+def softplus(scores: Floats) -> Floats:
+    """ln(1 + exp), several times faster than `np.logaddexp`."""
+    tail = np.copysign(scores, -1)
+    np.log1p(np.exp(tail, out=tail), out=tail)
+    tail += np.maximum(scores, 0)
+    return tail
+
+
+def sigmoid(scores: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-scores))

@@ -1,0 +1,1 @@
+"""Ways to model the objective at a point, one module each."""

@@ -1,0 +1,175 @@
+"""The `table` reduction: the paper's Hamiltonian as a QUBO, exactly."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ctxmix_qubo.loss.region import Region
+from ctxmix_qubo.problem import Problem
+from ctxmix_qubo.qubo.decoder import Decoder, Reference
+from ctxmix_qubo.qubo.encodings import Register, joint_patterns, register_for, states_of_codes
+from ctxmix_qubo.qubo.hamiltonian import Hamiltonian, lam_count
+from ctxmix_qubo.qubo.model import Qubo
+from ctxmix_qubo.qubo.options import Table
+from ctxmix_qubo.qubo.reductions.surrogate import fit_surrogate
+from ctxmix_qubo.qubo.reductions.tabulation import (
+    Spectrum,
+    balanced_cut,
+    points_at,
+    require_state_count,
+)
+from ctxmix_qubo.qubo.terms import Matchers, Terms, require_variable_count, step_costs
+from ctxmix_qubo.space.space import Space
+from ctxmix_qubo.support.arrays import Floats, Ints
+from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.files import Json
+
+MOST_EXACT_STATES = 1 << 22  # with keep=None, each state is a coupler
+# H grows as exp(2E). Float64 holds the gap only if the range stays within this many gaps.
+_MOST_GAPS = 1e6
+
+
+@dataclass(frozen=True)
+class _Reduced:
+    terms: Terms
+    matchers: list[Matchers]
+    meanings: list[str]
+    hot: float  # the energy at which annealing should start
+    details: Json
+
+
+def table_qubo(
+    problem: Problem, space: Space, options: Table, encoding: str, reference: Reference
+) -> Qubo:
+    weights = [register_for(encoding, levels) for levels in space.levels]
+    require_variable_count(sum(register.size for register in weights))
+    if options.keep is None:
+        require_state_count(space.states * lam_count(options), MOST_EXACT_STATES, "keep=None")
+    spectrum = Spectrum.of(problem, space, options)
+    registers = [register_for(encoding, spectrum.axes[0]), *weights]
+    if options.keep is None:
+        reduced = _all_states(spectrum, registers, options.penalty_scale)
+    else:
+        reduced = _lowest_states(spectrum, registers, space, options.keep, options.penalty_scale)
+    hamiltonian = spectrum.hamiltonian
+    decoder = Decoder(
+        bqm=reduced.terms.to_bqm(),
+        space=space,
+        form=problem.form,
+        symbols=problem.symbols,
+        layout=problem.origin.layout,
+        registers=weights,
+        lam_register=registers[0],
+        reference=reference._replace(
+            lower_bound=spectrum.least_loss - 1e-13 * (1 + abs(spectrum.least_loss)),
+            best_weights=spectrum.best_weights,
+            ground_energy=spectrum.ground,
+        ),
+        details={
+            "alpha": hamiltonian.alpha,
+            "centred": options.centred,
+            "keep": options.keep,
+            "lam_levels": spectrum.axes[0].tolist(),
+            "states": len(spectrum.energies),
+            "gap": spectrum.gap,
+            **reduced.details,
+        },
+    )
+    cold = min(spectrum.gap, reduced.hot) / 8
+    energy = partial(_energy, problem, space, hamiltonian)
+    settle = partial(_settle, reduced.matchers)
+    return Qubo(problem, decoder, reduced.meanings, (1 / reduced.hot, 1 / cold), energy, settle)
+
+
+def _energy(
+    problem: Problem, space: Space, hamiltonian: Hamiltonian, lam: float, point: Floats
+) -> float:
+    loss = problem.objective.losses(point[None]) if space.feasible(point) else np.array([np.inf])
+    return float(hamiltonian.energies(lam, loss, float(point @ hamiltonian.tau))[0])
+
+
+def _settle(groups: Sequence[Matchers], sample: Ints, _point: Floats) -> None:
+    for matchers in groups:
+        matchers.settle(sample)
+
+
+def _lowest_states(
+    spectrum: Spectrum, registers: Sequence[Register], space: Space, keep: int, scale: float
+) -> _Reduced:
+    """A quadratic Q ≥ min(H, ceiling), and one bit for each kept state that digs down to H."""
+    highest = spectrum.ground + _MOST_GAPS * max(spectrum.gap, 1)
+    kept = spectrum.lowest(keep)
+    kept = kept[spectrum.energies[kept] < highest]
+    ceiling = min(spectrum.next_above(spectrum.energies[kept[-1]], spectrum.highest + 1), highest)
+    terms = Terms(registers, len(kept))
+    axes = [register.coordinates for register in registers]
+    on_plane = space.sums_to_one and all(r.coordinates is r.levels for r in registers[1:])
+    surrogate = fit_surrogate(spectrum, axes, ceiling, on_plane)
+    box = Region(np.array([axis[0] for axis in axes]), np.array([axis[-1] for axis in axes]))
+    floor = terms.add_quadratic(surrogate.moved(box.minimise(surrogate)), axes)
+
+    indices = points_at([np.arange(float(len(axis))) for axis in axes], kept).astype(int)
+    patterns = np.hstack([r.codes(own) for r, own in zip(registers, indices.T, strict=True)])
+    first = terms.first_auxiliary
+    matchers = Matchers(slice(first, first + len(kept)), slice(0, first), patterns)
+    depths = np.maximum(surrogate.values(points_at(axes, kept)) - spectrum.energies[kept], 0)
+    depths[depths < 1e-13] = 0
+    terms.add_matchers(matchers, reward=depths, per_flip=depths)
+
+    span = ceiling - spectrum.ground
+    spacing = np.array([np.diff(axis).max(initial=0) for axis in axes])
+    costs = step_costs(surrogate, spacing)
+    # The first lifts every invalid state above the ceiling; the second empties its valleys.
+    penalties = scale * np.maximum(max(ceiling - floor, 0) + span / 4, costs)
+    terms.add_validity(penalties)
+    names = ("λ", *space.names)
+    meanings = [
+        "marks the state " + ", ".join(f"{n} = {x:g}" for n, x in zip(names, point, strict=True))
+        for point in points_at(spectrum.axes, kept)
+    ]
+    hot = max(span, float(depths.max()), float(np.median(costs)))
+    details = {"ceiling": ceiling, "kept": len(kept), "penalties": penalties.tolist()}
+    return _Reduced(terms, [matchers], meanings, hot, details)
+
+
+def _all_states(spectrum: Spectrum, registers: Sequence[Register], scale: float) -> _Reduced:
+    """One bit for each joint state of each half of the bits; their couplings are the table.
+
+    A bit earns `reward` on its own pattern and pays at least as much on any other, and no
+    coupling exceeds `reward`. So the two matching bits are on, and no others.
+    """
+    digits = [digit for register in registers for digit in register.digits()]
+    sizes = [len(digit) for digit in digits]
+    cut = balanced_cut(sizes)
+    counts = math.prod(sizes[:cut]), math.prod(sizes[cut:])
+    if math.prod(counts) > MOST_EXACT_STATES:
+        raise InputError(
+            f"keep=None would need {math.prod(counts):,} couplers, past the limit of "
+            f"{MOST_EXACT_STATES:,}; use fewer levels, or a number for keep"
+        )
+    terms = Terms(registers, sum(counts))
+    headroom = spectrum.gap if np.isinf(spectrum.energies.max()) else 0
+    cap = min(spectrum.highest + headroom, spectrum.ground + _MOST_GAPS * spectrum.gap)
+    states = states_of_codes(registers)
+    table = np.minimum(spectrum.energies[states], cap).reshape(counts) - spectrum.ground
+    reward = cap - spectrum.ground + spectrum.gap
+
+    halves, meanings, start, first = [], [], 0, terms.first_auxiliary
+    for part, count in zip((digits[:cut], digits[cut:]), counts, strict=True):
+        patterns = joint_patterns(part)
+        bits = slice(start, start + patterns.shape[1])
+        halves.append(Matchers(slice(first, first + count), bits, patterns))
+        terms.add_matchers(halves[-1], np.full(count, reward), np.full(count, 2 * reward))
+        where = f"marks that bits {bits.start} to {bits.stop - 1} read "
+        meanings += [where + "".join(map(str, pattern)) for pattern in patterns.tolist()]
+        start, first = bits.stop, first + count
+    terms.matrix[halves[0].auxiliary, halves[1].auxiliary] = table
+    terms.offset += spectrum.ground + 2 * reward
+    # An invalid code matches no pattern, and so already lies above the cap. This leads it out.
+    penalties = np.full(len(registers), scale * reward)
+    terms.add_validity(penalties)
+    details = {"cap": cap, "penalties": penalties.tolist()}
+    return _Reduced(terms, halves, meanings, reward, details)

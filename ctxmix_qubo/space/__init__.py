@@ -1,0 +1,1 @@
+"""The feasible weights: grids, constraints, rounding and moves."""

@@ -1,0 +1,205 @@
+"""The feasible weights: a grid for each model, and the constraints that join them."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ctxmix_qubo.loss.region import Region
+from ctxmix_qubo.problem import Problem
+from ctxmix_qubo.problem.inputs import by_name, positions
+from ctxmix_qubo.space.constraints import Constraints, Limit, as_constraints
+from ctxmix_qubo.space.grid import Grid, Number
+from ctxmix_qubo.space.levels import LevelSets, evenly_spaced
+from ctxmix_qubo.space.simplex import SUM_TOLERANCE, apportion, cheapest_unit_sum
+from ctxmix_qubo.support.arrays import Bools, Floats, Ints
+from ctxmix_qubo.support.errors import InputError, Unsatisfiable
+from ctxmix_qubo.support.files import Json
+from ctxmix_qubo.support.text import listing
+
+GridLike = Grid | Iterable[Number] | Mapping[str, Grid | Iterable[Number]]
+
+
+@dataclass(frozen=True)
+class Space:
+    names: tuple[str, ...]
+    levels: LevelSets
+    sums_to_one: bool
+    limits: tuple[Limit, ...] = ()
+
+    @classmethod
+    def of(
+        cls, problem: Problem, grid: GridLike | None, constraints: Constraints | None
+    ) -> "Space":
+        """Apply the constraints to the grid, and refuse those that nothing can satisfy."""
+        constraints = as_constraints(constraints).completed_by(problem)
+        names, linear = problem.names, problem.pool == "linear"
+        positions([*constraints.include, *constraints.exclude], names, "the problem")
+        limits = []
+        if constraints.max_models is not None:
+            limits.append(Limit("max_models", np.ones(len(names)), constraints.max_models))
+        if constraints.budget is not None:
+            limits.append(Limit("budget", constraints.cost_vector(names), constraints.budget))
+        grids = _grid_per_model(grid, problem)
+        usable = {own: _usable_levels(own, linear, bool(limits)) for own in set(grids)}
+        per_model = [usable[own] for own in grids]
+        for model, name in enumerate(names):
+            if name in constraints.exclude:
+                per_model[model] = np.zeros(1)
+            elif name in constraints.include:
+                per_model[model] = per_model[model][per_model[model] != 0]
+                if not len(per_model[model]):
+                    raise InputError(f"{name!r} must be included, but its only level is 0")
+        binding = tuple(limit for limit in limits if limit.costs.sum() > limit.allowance)
+        space = cls(names, LevelSets(per_model), linear, binding)
+        space.round(space.region.middle())  # raises if there is no feasible point
+        return space
+
+    @cached_property
+    def region(self) -> Region:
+        return Region(self.levels.low, self.levels.high, self.sums_to_one)
+
+    @property
+    def forced(self) -> Bools:
+        return self.levels.zero < 0
+
+    @property
+    def states(self) -> int:
+        return math.prod(self.levels.sizes.tolist())
+
+    def select(self, models: Ints) -> "Space":
+        """The space of these models alone, with the others at zero."""
+        limits = [replace(limit, costs=limit.costs[models]) for limit in self.limits]
+        return Space(
+            tuple(self.names[model] for model in models),
+            LevelSets([self.levels[model] for model in models]),
+            self.sums_to_one,
+            tuple(limit for limit in limits if limit.costs.sum() > limit.allowance),
+        )
+
+    def affordable(self, used: Bools) -> Bools:
+        """Whether each (..., n) choice of models is within the limits."""
+        within = np.ones(used.shape[:-1], dtype=bool)
+        for limit in self.limits:
+            within &= used @ limit.costs <= limit.allowance
+        return within
+
+    def feasible(self, points: Floats) -> Bools:
+        """Whether (..., n) weights, already on their levels, meet the constraints."""
+        within = self.affordable(points != 0)
+        if self.sums_to_one:
+            within &= np.abs(points.sum(axis=-1) - 1) <= SUM_TOLERANCE
+        return within
+
+    def round(self, weights: Floats) -> Floats:
+        """Plain rounding: keep the largest weights that the limits allow, at their nearest levels.
+
+        The linear pool rounds by largest remainders.
+        """
+        kept = self._largest_affordable(weights)
+        if not self.sums_to_one:
+            return np.where(kept, self.levels.snap(weights), 0)
+        point = apportion(self.levels, np.where(kept, weights, 0), kept)
+        return point if self.feasible(point) else cheapest_unit_sum(self.levels, self.limits)
+
+    def _largest_affordable(self, weights: Floats) -> Bools:
+        if not self.limits:
+            return np.ones(len(weights), dtype=bool)
+        kept = self.forced
+        for limit in self.limits:
+            if kept @ limit.costs > limit.allowance:
+                names = listing(name for name, use in zip(self.names, kept, strict=True) if use)
+                raise Unsatisfiable(
+                    f"the included models ({names}) need {kept @ limit.costs:g}, "
+                    f"but {limit.name} is {limit.cap:g}"
+                )
+        candidates = np.flatnonzero(~kept & (self.levels.sizes > 1))
+        if not kept.any() and not self.affordable(np.eye(len(kept), dtype=bool)[candidates]).any():
+            raise Unsatisfiable("the constraints leave no model to use: none is within the budget")
+        for model in candidates[np.argsort(-np.abs(weights[candidates]), kind="stable")]:
+            kept[model] = True
+            kept[model] = self.affordable(kept)
+        return kept
+
+    def alone(self) -> Bools:
+        """Whether each model may have weight 1 while all others have 0."""
+        has_one = self.levels.snap(np.ones(len(self.names))) == 1
+        others_free = self.forced.sum() == self.forced
+        return has_one & others_free & self.affordable(np.eye(len(self.names), dtype=bool))
+
+    def window(self, anchor: Floats, target: Floats, width: int) -> "Space":
+        """`width` adjacent levels of each model: centred on `target`, but reaching `anchor`.
+
+        `anchor` is feasible, so the window is. Under limits each window also has 0.
+        """
+        levels, held = self.levels, self.levels.nearest(anchor)
+        first = levels.nearest(target) if width % 2 else levels.below(target) + 1
+        first -= width // 2
+        reaching = np.clip(first, held - width + 1, held)
+        first = np.where(anchor == 0, first, reaching) if self.limits else reaching
+        first = np.clip(first, 0, np.maximum(levels.sizes - width, 0))
+        windows = []
+        for model, start in enumerate(first):
+            own = levels[model][start : start + width]
+            if not self.forced[model]:
+                own = np.union1d(own, 0) if self.limits else own
+            elif not evenly_spaced(own):
+                # The gap where 0 was taken out would stop a binary code.
+                own = own[np.sign(own) == np.sign(anchor[model])]
+            windows.append(own)
+        return replace(self, levels=LevelSets(windows))
+
+    def at_grid_end(self, weights: Floats) -> tuple[str, ...]:
+        """The models whose weight may be held back by their grid's range."""
+        at_end = (weights <= self.levels.low) | (weights >= self.levels.high)
+        at_end &= self.levels.sizes > 1
+        if self.sums_to_one or self.limits:
+            at_end &= weights != 0
+        if self.sums_to_one:
+            at_end &= weights != 1
+        return tuple(self.names[model] for model in np.flatnonzero(at_end))
+
+    def to_dict(self) -> Json:
+        shared = {id(levels): levels for levels in self.levels}
+        numbering = {key: number for number, key in enumerate(shared)}
+        return {
+            "names": self.names,
+            "grids": list(shared.values()),
+            "grid_of_model": [numbering[id(levels)] for levels in self.levels],
+            "sums_to_one": self.sums_to_one,
+            "limits": [vars(limit) for limit in self.limits],
+        }
+
+    @classmethod
+    def from_dict(cls, saved: Json) -> "Space":
+        grids = [np.array(levels, dtype=np.float64) for levels in saved["grids"]]
+        return cls(
+            tuple(saved["names"]),
+            LevelSets([grids[number] for number in saved["grid_of_model"]]),
+            saved["sums_to_one"],
+            tuple(Limit(x["name"], np.array(x["costs"]), x["cap"]) for x in saved["limits"]),
+        )
+
+
+def _grid_per_model(grid: GridLike | None, problem: Problem) -> Sequence[Grid]:
+    named = by_name(grid, problem.names) if isinstance(grid, Mapping) else None
+    if named is None:
+        return [Grid.default(problem.pool) if grid is None else _as_grid(grid)] * problem.n_models
+    positions(list(named), problem.names, "the problem")
+    positions(problem.names, list(named), "the grids")
+    return [_as_grid(named[name]) for name in problem.names]
+
+
+def _as_grid(grid: Grid | Iterable[Number]) -> Grid:
+    return grid if isinstance(grid, Grid) else Grid.of(grid)
+
+
+def _usable_levels(grid: Grid, linear: bool, droppable: bool) -> Floats:
+    levels = np.union1d(grid.levels, 0) if droppable else grid.levels
+    if not linear:
+        return levels
+    if not 0 <= levels[0] <= 1:
+        raise InputError(f"a linear pool's weights lie from 0 to 1, but a grid has {levels[0]:g}")
+    return levels[levels <= 1]

@@ -1,0 +1,96 @@
+"""Atomic writes and versioned JSON."""
+
+import json
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from ctxmix_qubo.support.errors import CtxmixError, InputError
+
+FORMAT_VERSION = 1
+
+PathLike = str | os.PathLike[str]
+Json = dict[str, Any]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[IO[bytes]]:
+    """Open a file that takes the place of `path` only once it is written in full."""
+    if Path(path).exists() and not Path(path).is_file():
+        # A pipe or a device such as /dev/null is written to, never replaced.
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    target = Path(path).resolve()
+    draft = target.with_name(f".ctxmix-{os.urandom(6).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.filename == str(draft):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+def to_json(value: Any) -> str:
+    """Strict JSON. It has no infinity, so that is written as the string "inf"."""
+    return json.dumps(_plain(value), indent=2, allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and math.isinf(value):
+        return str(value)
+    return value
+
+
+def document(kind: str, body: Json) -> Json:
+    return {"format": f"ctxmix_qubo.{kind}", "version": FORMAT_VERSION, **body}
+
+
+def write_document(path: PathLike, kind: str, body: Json) -> None:
+    write_text(path, to_json(document(kind, body)) + "\n")
+
+
+@contextmanager
+def reading_document(path: PathLike, kind: str) -> Iterator[Json]:
+    """Yield a saved document. A field that the caller finds missing or malformed is reported."""
+    try:
+        body = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a {kind} file: it is not JSON ({error})") from None
+    if not isinstance(body, dict) or body.get("format") != f"ctxmix_qubo.{kind}":
+        raise InputError(f"{path} is not a {kind} file of ctxmix_qubo")
+    if not isinstance(body.get("version"), int):
+        raise InputError(f"{path} is damaged: its format version is not a whole number")
+    if body["version"] != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {body.get('version')!r}, and this release reads version "
+            f"{FORMAT_VERSION}; upgrade ctxmix_qubo"
+        )
+    try:
+        yield body
+    except CtxmixError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged: {type(error).__name__}: {error}") from None

@@ -1,0 +1,74 @@
+"""Options that are declared once, as fields of a dataclass, and serve Python and the command.
+
+The command turns a field `num_reads` into `--num-reads`, and reads its text by the field's type.
+"""
+
+import inspect
+import textwrap
+from collections.abc import Callable
+from dataclasses import MISSING, Field, dataclass, field, fields
+from typing import Any, TypeVar
+
+Documented = TypeVar("Documented")
+
+
+@dataclass(frozen=True)
+class Option:
+    help: str
+    metavar: str | None = None
+    parse: Callable[[str], Any] | None = None  # where the field's type does not say how
+    command: bool = True  # False for what only Python can pass
+
+
+def option(
+    default: Any,
+    help: str,
+    metavar: str | None = None,
+    *,
+    parse: Callable[[str], Any] | None = None,
+    command: bool = True,
+    **settings: Any,
+) -> Any:
+    """A dataclass field with its help. `settings` go to `dataclasses.field`."""
+    metadata = {"option": Option(help, metavar, parse, command)}
+    return field(default=default, metadata=metadata, **settings)
+
+
+def declared(kind: Any) -> list[tuple[Field[Any], Option]]:
+    return [(own, own.metadata["option"]) for own in fields(kind) if "option" in own.metadata]
+
+
+def described(own: Field[Any], declaration: Option) -> str:
+    plain = own.default is MISSING or own.default in (None, (), False)
+    return declaration.help + ("" if plain else f" (default {own.default})")
+
+
+def lists_options(kind: Any = None) -> Callable[[Documented], Documented]:
+    """End a docstring with the options of `kind`, or of the decorated class itself."""
+
+    def extend(target: Documented) -> Documented:
+        lines = (
+            textwrap.fill(f"{own.name}: {described(own, text)}", 92, subsequent_indent="    ")
+            for own, text in declared(kind or target)
+        )
+        listed = textwrap.indent("\n".join(lines), "    ")
+        target.__doc__ = f"{inspect.cleandoc(target.__doc__ or '')}\n\nOptions:\n{listed}"
+        return target
+
+    return extend
+
+
+def number(text: str) -> float:
+    """A decimal or a fraction."""
+    numerator, slash, denominator = text.partition("/")
+    try:
+        return float(numerator) / float(denominator) if slash else float(numerator)
+    except ZeroDivisionError:
+        raise ValueError(text) from None
+
+
+def listed(item: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+    def comma_separated(text: str) -> list[Any]:
+        return [item(part.strip()) for part in text.split(",") if part.strip()]
+
+    return comma_separated
