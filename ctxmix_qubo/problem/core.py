@@ -206,6 +206,10 @@ class Problem:
             raise InputError("a linear pool's weights must not be negative, and must sum to 1")
         return vector
 
+    def under_limits(self, size: int) -> "Problem":
+        """The problem as a mixture of about `size` of its models should be fitted."""
+        return self
+
     def select(self, names: Sequence[str]) -> "Problem":
         """The problem with only these models. Their predictions are copied."""
         names = inputs.as_names(names)
