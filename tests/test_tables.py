@@ -201,8 +201,8 @@ def test_expressions_compare_what_the_cells_mean(where, events):
 
 
 def test_no_extension_is_downloaded():
-    from ctxmix_qubo.io.layout import Layout
     from ctxmix_qubo.io.sheet import reading
+    from ctxmix_qubo.problem.layout import Layout
 
     with reading(Layout()) as reader:
         query = "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%_known_extensions'"

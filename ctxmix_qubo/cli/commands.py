@@ -11,8 +11,8 @@ import numpy as np
 import ctxmix_qubo as cq
 from ctxmix_qubo.cli import arguments as grammar
 from ctxmix_qubo.cli import reports, settings
-from ctxmix_qubo.io.layout import refuse
 from ctxmix_qubo.io.sources import read_again
+from ctxmix_qubo.problem.layout import refuse
 from ctxmix_qubo.solution import Solution
 from ctxmix_qubo.space.grid import as_fraction
 from ctxmix_qubo.support import files

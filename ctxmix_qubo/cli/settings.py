@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ctxmix_qubo.cli import arguments as grammar
-from ctxmix_qubo.io.layout import refuse
 from ctxmix_qubo.io.sources import Source
 from ctxmix_qubo.problem import Problem
+from ctxmix_qubo.problem.layout import refuse
 from ctxmix_qubo.qubo.options import Table, Window
 from ctxmix_qubo.samplers.registry import sampler_named
 from ctxmix_qubo.space.constraints import Constraints

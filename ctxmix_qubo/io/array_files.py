@@ -9,11 +9,11 @@ import numpy as np
 
 from ctxmix_qubo.io.costs import costs_from
 from ctxmix_qubo.io.gaps import fill_gaps
-from ctxmix_qubo.io.layout import ABOUT_EVENTS, Layout
 from ctxmix_qubo.io.panel import Panel
 from ctxmix_qubo.io.parts import model_names_of, picked
 from ctxmix_qubo.io.sheet import is_path
 from ctxmix_qubo.problem import Problem, inputs
+from ctxmix_qubo.problem.layout import ABOUT_EVENTS, Layout
 from ctxmix_qubo.support.arrays import Stored
 from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.files import PathLike

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ctxmix_qubo.io.labels import folded, match
-from ctxmix_qubo.io.layout import Layout
 from ctxmix_qubo.io.sheet import Reader, Sheet, reading
 from ctxmix_qubo.io.text_files import TITLE_HINT
 from ctxmix_qubo.problem.inputs import distinct
+from ctxmix_qubo.problem.layout import Layout
 from ctxmix_qubo.space.grid import as_fraction
 from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.text import listing

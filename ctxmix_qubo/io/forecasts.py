@@ -11,12 +11,12 @@ from ctxmix_qubo.io.array_files import ABOUT_TABLES, holds_arrays, model_axis, n
 from ctxmix_qubo.io.assembly import assemble
 from ctxmix_qubo.io.gaps import fill_gaps
 from ctxmix_qubo.io.labels import match
-from ctxmix_qubo.io.layout import Layout, refuse
 from ctxmix_qubo.io.panel import Panel
 from ctxmix_qubo.io.reading import as_sources, naming_cells
 from ctxmix_qubo.io.sheet import reading
 from ctxmix_qubo.io.sources import byte_counts
 from ctxmix_qubo.problem.inputs import distinct
+from ctxmix_qubo.problem.layout import REMEMBERED, Layout, refuse
 from ctxmix_qubo.problem.mixing import mix
 from ctxmix_qubo.solution import Solution
 from ctxmix_qubo.support import files
@@ -74,7 +74,10 @@ def predict_table(solution: Solution, path: Any, **options: Any) -> Forecast:
         else np.arange(len(solution.names))
     )
     names = [solution.names[model] for model in used]
-    saved = {"scale": solution.form.scale, **solution.layout.get("table", {})}
+    remembered = solution.layout.get("table", {})
+    saved = {"scale": solution.form.scale} | {
+        k: remembered[k] for k in remembered.keys() & REMEMBERED
+    }
     layout = Layout.of(saved | {"pool": solution.pool, "floor": solution.form.floor} | given)
     if holds_arrays(sources[0]):
         refuse([name for name in given if name in ABOUT_TABLES], "with arrays")

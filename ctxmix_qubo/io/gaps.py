@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ctxmix_qubo.io.layout import Layout
 from ctxmix_qubo.io.panel import Panel
 from ctxmix_qubo.loss.scales import Scale
+from ctxmix_qubo.problem.layout import Layout
 from ctxmix_qubo.support.arrays import Bools, Floats, Ints
 from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.text import listing

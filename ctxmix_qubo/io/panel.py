@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ctxmix_qubo.io.labels import Labels, combined, match
-from ctxmix_qubo.io.layout import Layout
 from ctxmix_qubo.io.parts import Part, picked
 from ctxmix_qubo.problem.inputs import model_names
+from ctxmix_qubo.problem.layout import Layout
 from ctxmix_qubo.support.arrays import Floats, Ints
 from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.text import listing

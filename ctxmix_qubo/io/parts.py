@@ -12,9 +12,9 @@ import numpy as np
 from ctxmix_qubo.io.casts import UNREADABLE, Kind
 from ctxmix_qubo.io.expressions import Expression
 from ctxmix_qubo.io.labels import Labels, folded, match
-from ctxmix_qubo.io.layout import Layout
 from ctxmix_qubo.io.patterns import Slot, slots_matching
 from ctxmix_qubo.io.sheet import Cells, Field, Sheet, is_path
+from ctxmix_qubo.problem.layout import Layout
 from ctxmix_qubo.support.arrays import Floats
 from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.text import listing

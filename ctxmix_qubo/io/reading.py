@@ -11,12 +11,13 @@ from ctxmix_qubo.io.array_files import holds_arrays, problem_from_arrays
 from ctxmix_qubo.io.assembly import Assembled, assemble
 from ctxmix_qubo.io.costs import renamed
 from ctxmix_qubo.io.gaps import Filled, fill_gaps
-from ctxmix_qubo.io.layout import ABOUT_EVENTS, Layout
 from ctxmix_qubo.io.likeness import near_duplicates
 from ctxmix_qubo.io.panel import Panel
 from ctxmix_qubo.io.sheet import reading
 from ctxmix_qubo.problem import BadValue, Problem
+from ctxmix_qubo.problem.layout import ABOUT_EVENTS, Layout
 from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.options import lists_options
 
 
 def as_sources(path: Any) -> Sequence[Any]:
@@ -26,11 +27,11 @@ def as_sources(path: Any) -> Sequence[Any]:
     return sources
 
 
+@lists_options(Layout)
 def read_table(path: Any, **options: Any) -> Problem:
     """Read a file, a list of files, a data frame, or a mapping of columns or of arrays.
 
-    The options are the command's, with underscores: `model_column`, `keys`, `outcome`, `missing`
-    and the other fields of `Layout`. `problem.origin.notes` says what was left out or filled.
+    `problem.origin.notes` says what was left out or filled.
     """
     layout, sources = Layout.of(options), as_sources(path)
     if layout.target:

@@ -14,9 +14,9 @@ import numpy as np
 from ctxmix_qubo.io.casts import AMBIGUOUS, BLANKS, UNREADABLE, Kind, Notation, quoted, trimmed
 from ctxmix_qubo.io.expressions import Expression
 from ctxmix_qubo.io.labels import Labels, folded, match
-from ctxmix_qubo.io.layout import Layout
 from ctxmix_qubo.io.text_files import TITLE_HINT, TextFile
 from ctxmix_qubo.problem.inputs import distinct
+from ctxmix_qubo.problem.layout import Layout
 from ctxmix_qubo.support.arrays import Floats, Ints
 from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.text import listing

@@ -107,11 +107,11 @@ def read_again(record: Json | None) -> tuple[Problem | None, list[str]]:
     try:
         if record is None:
             raise InputError("the data were passed in memory")
-        for path, digest in record["sha256"].items():
-            if digest is None or _digest(path) != digest:
+        source = Source(record["kind"], record["paths"], record.get("options", {}))
+        for path in dict.fromkeys([*record["sha256"], *source.files()]):
+            if (digest := record["sha256"].get(path)) is None or _digest(path) != digest:
                 raise InputError(f"{path} {'has changed' if Path(path).is_file() else 'is gone'}")
-        options = {key: value for key, value in record["options"].items() if key != "scheduler"}
-        source = Source(record["kind"], record["paths"], options)
-        return source.read(holdout=record["holdout"])[0], []
+        source.options.pop("scheduler", None)
+        return source.read(holdout=record.get("holdout"))[0], []
     except (CtxmixError, OSError) as error:
         return None, [f"The loss is not known, because {error}."]

@@ -15,7 +15,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ctxmix_qubo.io.layout import Layout
+from ctxmix_qubo.problem.layout import Layout
 from ctxmix_qubo.support.errors import InputError
 
 TITLE_HINT = "if a title stands above the header, pass --skip-rows"

@@ -1,0 +1,158 @@
+"""How users' files are laid out: the options of `read_table` and `predict_table`.
+
+They are declared here, and not beside the readers, because saved weights carry them.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any
+
+from ctxmix_qubo.loss.form import Form
+from ctxmix_qubo.loss.scales import SCALES
+from ctxmix_qubo.support.errors import InputError, require_choice, require_count
+from ctxmix_qubo.support.files import Json
+from ctxmix_qubo.support.options import listed, number, option
+from ctxmix_qubo.support.text import listing
+
+MISSING_CHOICES = ("uniform", "drop-events", "drop-models")
+ABOUT_EVENTS = ("sample_weight", "group_column", "missing")
+_NAMING_COLUMNS = ("model_column", "symbol_column", "value_column", "outcome", "target")
+
+
+def refuse(options: Iterable[str], reason: str) -> None:
+    """An option that would have no effect is a mistake, and is not ignored."""
+    if flags := ", ".join("--" + name.replace("_", "-") for name in options):
+        raise InputError(f"{flags} cannot be used {reason}")
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    # Some options may be arrays, which compare cell by cell.
+    return value is None if default is None else bool(value == default)
+
+
+def _names(help: str, metavar: str) -> Any:
+    return option((), help, metavar, parse=listed(str))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictionLayout:
+    """Where a file's predictions are. None of this names another file or an address."""
+
+    columns: str | None = option(
+        None, "the columns of predictions, such as '{model}_{symbol}'", "PATTERN"
+    )
+    model_column: str | None = option(None, "the column that names the model", "COLUMN")
+    symbol_column: str | None = option(None, "the column that names the symbol", "COLUMN")
+    value_column: str | None = option(None, "the column of predictions in a long table", "COLUMN")
+    keys: Sequence[str] = _names("the columns that identify an event", "COLUMNS")
+    symbols: Sequence[str] = _names(
+        "all the symbols; with one column for each model, the second is predicted", "NAMES"
+    )
+    ignore: Sequence[str] = _names("columns that are not predictions", "COLUMNS")
+    where: str | None = option(None, "use only the rows that meet this", "EXPRESSION")
+    scale: str | None = option(None, f"{', '.join(SCALES)} (default: the first)", "SCALE")
+    missing: str | None = option(
+        None, f"for missing forecasts: {', '.join(MISSING_CHOICES)}", "CHOICE"
+    )
+    skip_rows: int = option(0, "lines above the header", "N")
+    separator: str | None = option(None, "between fields (default: from the header)", "CHAR")
+    decimal: str | None = option(None, "the decimal mark, . or ,", "MARK")
+    charset: str | None = option(None, "the text's encoding, such as cp1252", "NAME")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout(PredictionLayout):
+    """All that a fit reads: the predictions, what happened, and how they are mixed."""
+
+    outcome: str | None = option(
+        None, "a column, a pattern with {symbol}, or an expression", "SPEC"
+    )
+    outcome_file: Any = option(
+        None, "where the outcomes are, joined on the keys", "FILE", parse=str
+    )
+    target: str | None = option(
+        None, "the target distribution: a column, or a file's byte counts", "COLUMN|FILE"
+    )
+    likelihoods: bool = option(False, "each value is the probability of what happened")
+    models: Sequence[str] = _names("use only these models", "NAMES")
+    sample_weight: Any = option(None, "each event's weight", "COLUMN|FILE", parse=str)
+    group_column: str | None = option(None, "events that are held out together", "COLUMN")
+    costs: Any = option(None, "each model's cost, for a budget", "COLUMN|FILE|A=1,B=2", parse=str)
+    pool: str | None = option(None, "log-linear (default) or linear", "POOL")
+    floor: float | None = option(
+        None, "what an exact zero becomes (default 1e-9 if log-linear)", "P", parse=number
+    )
+    pseudocount: float = option(
+        0.0, "added to every count (default 0.5 for byte counts)", "X", parse=number
+    )
+    scheduler: str | None = option(None, "sum over a .npy file on this Dask cluster", "ADDRESS")
+
+    @classmethod
+    def of(cls, options: Json) -> "Layout":
+        known = [own.name for own in fields(cls)]
+        if unknown := sorted(set(options) - set(known)):
+            raise InputError(f"unknown option {listing(unknown)}; there are {listing(known, 40)}")
+        return cls(**{name: value for name, value in options.items() if value is not None})
+
+    def __post_init__(self) -> None:
+        for name in _NAMING_COLUMNS:
+            given = getattr(self, name)
+            if isinstance(given, Integral):  # a data frame's columns may be numbered
+                object.__setattr__(self, name, str(given))
+            elif not isinstance(given, str | None):
+                raise InputError(f"{name} must name a column, not be a {type(given).__name__}")
+        for name in ("keys", "models", "symbols", "ignore"):
+            given = getattr(self, name)
+            items = str(given).split(",") if isinstance(given, str | Integral) else given
+            object.__setattr__(self, name, tuple(str(item).strip() for item in items if item != ""))
+        if self.pool is None:
+            object.__setattr__(self, "pool", "linear" if self.likelihoods else "log-linear")
+        self.form("symbols")  # refuses a bad pool, scale or floor before any file is read
+        require_count("skip_rows", self.skip_rows, least=0)
+        if self.missing is not None:
+            require_choice("choice for missing forecasts", self.missing, MISSING_CHOICES)
+        if self.decimal is not None:
+            require_choice("decimal mark", self.decimal, (".", ","))
+        if self.separator in ("tab", "\\t"):
+            object.__setattr__(self, "separator", "\t")
+        if self.separator is not None and len(self.separator) != 1:
+            raise InputError(f"the separator must be one character, not {self.separator!r}")
+        if not 0 <= self.pseudocount < float("inf"):
+            raise InputError(f"pseudocount must be finite and not negative: {self.pseudocount!r}")
+        object.__setattr__(self, "pseudocount", float(self.pseudocount))
+        object.__setattr__(self, "skip_rows", int(self.skip_rows))
+        object.__setattr__(self, "likelihoods", bool(self.likelihoods))
+        if self.columns and self.value_column:
+            raise InputError("give --columns or --value-column, not both")
+        for part in ("model", "symbol"):
+            if getattr(self, f"{part}_column") and f"{{{part}}}" in (self.columns or ""):
+                raise InputError(f"the {part} is named both by --{part}-column and in --columns")
+
+    def form(self, kind: Any) -> Form:
+        return Form(kind, str(self.pool), self.scale or "probability", self.floor)
+
+    def smoothed(self, predictions: Any) -> Any:
+        if not self.pseudocount:
+            return predictions
+        if self.scale != "counts":
+            raise InputError("--pseudocount is added to counts, so it needs --scale counts")
+        return predictions + self.pseudocount
+
+    def refuse(self, options: Collection[str], reason: str) -> None:
+        """An error if any of these options is set."""
+        own = (field for field in fields(self) if field.name in options)
+        refuse([o.name for o in own if not _is_default(getattr(self, o.name), o.default)], reason)
+
+    def remembered(self) -> Json:
+        """What saved weights need in order to read a new file of the same layout."""
+        default = Layout()
+        values = {name: getattr(self, name) for name in REMEMBERED}
+        return {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in values.items()
+            if value != getattr(default, name)
+        }
+
+
+REMEMBERED = (*(own.name for own in fields(PredictionLayout)), "likelihoods", "pseudocount")
