@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ctxmix_qubo.loss.form import Form, Rows
-from ctxmix_qubo.loss.pools import Block
-from ctxmix_qubo.support.arrays import Ints, Stored
+from ctxmix_qubo.loss.blocks import Block
+from ctxmix_qubo.loss.form import Form
+from ctxmix_qubo.loss.rows import Rows, is_dask
+from ctxmix_qubo.support.arrays import Ints
 from ctxmix_qubo.support.parallel import ordered_map, serial_blas
 from ctxmix_qubo.support.progress import track
 
@@ -21,12 +22,10 @@ _MOST_ROWS = 1 << 15
 _MOST_TASKS = 64
 _MIB = 1 << 20
 
+__all__ = ["BLOCK_VALUES", "Events", "Sums", "events_of", "is_dask"]
+
 Sums = tuple[Any, ...]
 Result = TypeVar("Result")
-
-
-def is_dask(array: Stored) -> bool:
-    return hasattr(array, "__dask_graph__")
 
 
 def _add(parts: Iterable[Sums]) -> Sums:
@@ -43,7 +42,7 @@ class Events:
         self.count, stored_models, *symbols = rows.values.shape
         self.n_models = stored_models if models is None else len(models)
         # How many terms one event adds to one mixture's loss.
-        self.width = math.prod(symbols) if form.pool != "linear" or self.count == 1 else 1
+        self.width = form.pooling.terms_per_event(rows)
         row_values = self.n_models * math.prod(symbols)
         # A Hessian is efficient only on a block with more rows than columns.
         most_values = max(BLOCK_VALUES, 2 * self.n_models**2)
@@ -57,7 +56,7 @@ class Events:
         return type(self)(self.form, self.rows, chosen, keep)
 
     def thinned(self, stride: int) -> "Events":
-        return type(self)(self.form, self.rows.take(slice(None, None, stride)), self.models)
+        return type(self)(self.form, self.rows.subset(slice(None, None, stride)), self.models)
 
     def sum_rows(self, function: Callable[[Rows, int], Sums]) -> Sums:
         """Add up `function(rows, first_event)`, a tuple of numbers, arrays or lists."""
@@ -119,7 +118,9 @@ class DaskEvents(Events):
         values = rows.values.rechunk(dict.fromkeys(range(1, rows.values.ndim), -1))
         # Persisted, the per-event columns are sent to the workers once and not with every pass.
         columns = (
-            None if column is None else da.asarray(column).rechunk(values.chunks[:1]).persist()
+            None
+            if column is None
+            else da.asarray(column).rechunk((values.chunks[0], -1)[: column.ndim]).persist()
             for column in rows[1:]
         )
         super().__init__(form, Rows(values, *columns), models, keep=False)

@@ -2,56 +2,52 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal
 
 import numpy as np
 
-from ctxmix_qubo.loss.pools import POOLS, Block, LinearBlock, ManySymbolBlock, TwoSymbolBlock
+from ctxmix_qubo.loss.blocks import Block
+from ctxmix_qubo.loss.pools import POOLS, Pool, pool_named
+from ctxmix_qubo.loss.rows import Rows
 from ctxmix_qubo.loss.scales import SCALES, Scale, log_sum_exp, scale_named, sigmoid, softplus
-from ctxmix_qubo.support.arrays import Floats, Stored
-from ctxmix_qubo.support.errors import InputError, is_between, require_choice
+from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.errors import InputError, is_between, spelled
 
-DEFAULT_FLOOR = 1e-9
-_LONG_ROW = 64
+__all__ = ["Form", "Kind", "Rows"]
 
 Kind = Literal["distributions", "symbols", "binary", "likelihoods"]
 
 
-class Rows(NamedTuple):
-    """Some events, as they are stored."""
-
-    values: Stored  # (T, n, X), or (T, n) for the kinds "binary" and "likelihoods"
-    outcomes: Stored = None  # (T,) symbol numbers, or (1, X) for the kind "distributions"
-    sample_weight: Stored | None = None
-
-    def take(self, index: slice | Stored) -> "Rows":
-        return Rows(*(None if array is None else array[index] for array in self))
-
-
 @dataclass(frozen=True)
 class Form:
+    """How to read stored predictions, and which pool mixes them. Saved weights carry it."""
+
     kind: Kind
     pool: str
     scale: str
-    floor: float | None = None  # what an exact zero becomes; None leaves it
+    floor: float | None = None  # what an exact zero becomes; None takes the pool's default
+    clips: bool = False  # whether the floor also raises every probability below it
 
     seeks_zeros: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        require_choice("pool", self.pool, POOLS)
-        scale = scale_named(self.scale)
-        if self.floor is None and self.pool == "log-linear":
-            object.__setattr__(self, "floor", DEFAULT_FLOOR)
-        if self.floor is not None and not is_between(0, self.floor, 0.5):
+        pooling, scale = pool_named(self.pool), scale_named(self.scale)
+        if self.floor is None:
+            object.__setattr__(self, "floor", pooling.default_floor)
+        if (self.floor is not None or self.clips) and not is_between(0, self.floor, 0.5):
             raise InputError(f"floor must lie between 0 and 0.5, not {self.floor!r}")
-        if self.kind == "likelihoods" and self.pool != "linear":
+        if self.kind == "likelihoods" and not pooling.takes_likelihoods:
             raise InputError(
-                "the log-linear pool needs each model's whole distribution, not only the "
-                "likelihood of the outcome; use pool='linear', or from_predictions"
+                f"the {self.pool} pool needs each model's whole distribution, not only the "
+                f"likelihood of the outcome; give that, or use {spelled('pool', 'linear')}"
             )
         alone = self.kind == "likelihoods" or (self.kind == "binary" and scale.name != "logit")
         if alone and not scale.sums_to_one:
             raise InputError(f"scale {self.scale!r} needs a value for every symbol, not just one")
+
+    @property
+    def pooling(self) -> Pool:
+        return POOLS[self.pool]
 
     @property
     def units(self) -> Scale:
@@ -68,37 +64,52 @@ class Form:
             counted = rows.sample_weight > 0
             rows = rows if counted.all() else rows.take(counted)
             mass = np.asarray(rows.sample_weight, dtype=np.float64)
-        if self.pool == "linear":
-            return self._linear_block(rows.values, rows.outcomes, mass)
-        return self._log_linear_block(rows.values, rows.outcomes, mass)
+        return self.pooling.block(self, rows, mass)
 
     def mix(self, values: Floats, weights: Floats) -> Floats:
         """The mixture's probabilities: the shape of `values` without its axis of models."""
-        if self.pool == "linear":
-            probabilities = self.probabilities(values)
-            return probabilities @ weights if values.ndim == 2 else weights @ probabilities
-        if self.kind == "binary":
-            return sigmoid(self.logits(values) @ weights)
-        scores = weights @ self.log_masses(values)
-        return np.exp(scores - log_sum_exp(scores, 1))
+        return self.pooling.mix(self, values, weights)
 
     def log_masses(self, values: Floats) -> Floats:
-        """Floored logarithms. They are normalised only if there is a zero to floor."""
+        """Floored logarithms, up to a constant for each model's distribution."""
         logs = self.units.log_masses(values)
-        if self.floor and self.seeks_zeros and logs.min(initial=0) == -np.inf:
-            if self.kind != "likelihoods":
-                logs = logs - log_sum_exp(logs, -1)
-            logs = np.where(np.isinf(logs), math.log(self.floor), logs)
+        if not self.floor:
+            return logs
+        if self.clips:
+            return np.maximum(self._normalised(logs), math.log(self.floor))
+        if self.seeks_zeros and logs.min(initial=0) == -np.inf:
+            return np.where(np.isinf(logs), math.log(self.floor), self._normalised(logs))
         return logs
 
+    def log_probabilities(self, values: Floats) -> Floats:
+        """Floored and normalised logarithms, for any kind but "binary"."""
+        return self._normalised(self.log_masses(values))
+
+    def _normalised(self, logs: Floats) -> Floats:
+        return logs if self.kind == "likelihoods" else logs - log_sum_exp(logs, -1)
+
     def logits(self, values: Floats) -> Floats:
+        """Floored log odds, for the kind "binary"."""
+        if self.floor and self.clips:
+            return self._clipped_logits(values, self.floor)
         logits = self.units.log_odds(values)
         if self.floor and self.seeks_zeros and not np.isfinite(logits).all():
             certain = -math.log(self.floor)
             logits = np.nan_to_num(logits, posinf=certain, neginf=-certain)
         return logits
 
+    def _clipped_logits(self, values: Floats, floor: float) -> Floats:
+        """Each symbol's probability is raised on its own, just as when both are given."""
+        if self.units.logarithmic:
+            logits, most = self.units.log_odds(values), -math.log(floor)
+            return np.minimum(softplus(logits), most) - np.minimum(softplus(-logits), most)
+        chances = self.units.masses(values)
+        odds = np.maximum(chances, floor)
+        odds /= np.maximum(1 - chances, floor)
+        return np.log(odds, out=odds)
+
     def probabilities(self, values: Floats) -> Floats:
+        """Floored and normalised probabilities."""
         if self.kind == "binary":
             return sigmoid(self.logits(values))
         if self.kind == "likelihoods" and self.units.logarithmic:
@@ -108,54 +119,9 @@ class Form:
             masses = masses / np.einsum("tnx->tn", masses)[..., None]
         if self.floor is None:
             return masses
-        masses = np.where(masses == 0, self.floor, masses)
+        masses = np.where(masses < self.floor if self.clips else masses == 0, self.floor, masses)
         return masses if self.kind == "likelihoods" else masses / masses.sum(-1, keepdims=True)
-
-    def _log_linear_block(self, values: Floats, outcomes: Stored, mass: Floats) -> Block:
-        if self.kind == "binary":
-            return TwoSymbolBlock(self.logits(values), 1.0 - 2.0 * outcomes, mass)
-        events, _, symbols = values.shape
-        logs = self.log_masses(values)
-        if self.kind == "distributions":
-            observed = logs @ outcomes[0]
-        elif symbols == 2:
-            return TwoSymbolBlock(logs[..., 1] - logs[..., 0], 1.0 - 2.0 * outcomes, mass)
-        else:
-            observed = _at_outcomes(logs, outcomes)
-        if symbols >= min(events, _LONG_ROW):
-            return ManySymbolBlock(logs.swapaxes(0, 1), 2, observed.T, mass)
-        return ManySymbolBlock(np.ascontiguousarray(logs.transpose(1, 2, 0)), 1, observed.T, mass)
-
-    def _linear_block(self, values: Floats, outcomes: Stored, mass: Floats) -> Block:
-        if self.kind == "binary":
-            signs = (1.0 - 2.0 * outcomes)[:, None]
-            if self.units.logarithmic or self.floor:
-                return LinearBlock.from_logs(-softplus(self.logits(values) * signs), mass)
-            known = self.units.masses(values) * -signs
-            known += signs > 0
-        elif self.units.logarithmic:
-            known = self.log_masses(values)
-            if self.kind != "likelihoods":
-                known = known - log_sum_exp(known, -1)
-        else:
-            known = self.probabilities(values)
-        if self.kind == "distributions":
-            # Each symbol that can happen is an event, weighted by its probability.
-            possible = outcomes[0] > 0
-            known, mass = known[0].T[possible], outcomes[0][possible]
-        elif self.kind == "symbols":
-            known = _at_outcomes(known, outcomes)
-        if self.units.logarithmic:
-            return LinearBlock.from_logs(known, mass)
-        if known[:, 0].min(initial=1) < 1e-100 or known[:, 0].max(initial=1) > 1e100:
-            # A whole row may be extreme, and then its mixture would underflow.
-            return LinearBlock.from_logs(SCALES["probability"].log_masses(known), mass)
-        return LinearBlock(known, mass)
 
 
 class _FormWithoutZeros(Form):
     seeks_zeros = False
-
-
-def _at_outcomes(values: Floats, outcomes: Stored) -> Floats:
-    return values[np.arange(len(values)), :, outcomes.astype(np.intp)]

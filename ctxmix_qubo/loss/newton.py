@@ -110,7 +110,7 @@ def _descend(
     if not (rise <= 1e-4 * slope + _noise(current) or flattened):
         for first in range(1, 49, 8):
             points = current.centre + 0.5 ** np.arange(first, first + 8)[:, None] * step
-            losses = objective.losses(points)
+            losses = objective.values(points)
             if losses.min() < current.value and losses.argmin() < 7:
                 break
         if not losses.min() < current.value:

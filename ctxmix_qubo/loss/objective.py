@@ -1,4 +1,4 @@
-"""The mean loss over events as a function of the weights."""
+"""What a fit minimises: the mean loss over events, plus shrinkage."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ctxmix_qubo.loss.blocks import Block
 from ctxmix_qubo.loss.events import BLOCK_VALUES, Events, Sums
-from ctxmix_qubo.loss.pools import Block
+from ctxmix_qubo.loss.shrinkage import Shrinkage
 from ctxmix_qubo.support.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
 class Expansion:
-    """The loss to second order around `centre`."""
+    """The objective to second order around `centre`."""
 
     centre: Floats
     value: float
@@ -33,14 +34,18 @@ class Expansion:
 
 
 class Objective:
-    def __init__(self, events: Events) -> None:
+    """A convex function of the weights. `values` and `expand` include the shrinkage."""
+
+    def __init__(self, events: Events, shrinkage: Shrinkage | None = None) -> None:
         self.events = events
+        self.shrinkage = shrinkage or Shrinkage(events.n_models)
+        self.pooling = events.form.pooling
         self.n_models = events.n_models
         self.terms = events.count * events.width  # the work of scoring one weight vector
 
     def select(self, models: Ints) -> "Objective":
-        """The loss with the other models' weights held at zero."""
-        return Objective(self.events.select(models))
+        """The objective with the other models' weights held at zero."""
+        return Objective(self.events.select(models), self.shrinkage.select(models))
 
     @cached_property
     def sample(self) -> "Objective | None":
@@ -52,21 +57,21 @@ class Objective:
             return None
         thinned = self.events.thinned(stride)
         weight = thinned.rows.sample_weight
-        return Objective(thinned) if weight is None or weight.any() else None
+        return Objective(thinned, self.shrinkage) if weight is None or weight.any() else None
 
     def values(self, candidates: Floats) -> Floats:
         """What a fit minimises, for each row of (C, n) weights."""
-        return self.losses(candidates)
+        losses = self.losses(candidates)
+        return losses + self.shrinkage.values(candidates) if self.shrinkage else losses
 
     def losses(self, candidates: Floats) -> Floats:
         """The loss of each row of (C, n) weights."""
         used = np.flatnonzero(candidates.any(axis=0))
         if 0 < 3 * len(used) < self.n_models and not self.events.keeps_blocks:
             return Objective(self.events.select(used, keep=False)).losses(candidates[:, used])
-        width = 1 if self.events.form.pool == "linear" else self.events.width
 
         def summed(block: Block) -> Sums:
-            batch = max(1, BLOCK_VALUES // max(1, len(block.mass) * width))
+            batch = max(1, BLOCK_VALUES // max(1, block.terms))
             totals = np.empty(len(candidates))
             for i in range(0, len(candidates), batch):
                 totals[i : i + batch] = block.event_losses(candidates[i : i + batch]) @ block.mass
@@ -94,4 +99,9 @@ class Objective:
         loss, gradient, hessian, mass = self.events.sum_blocks(
             lambda block: (*block.derivatives(weights, precision), block.mass.sum())
         )
-        return Expansion(weights, float(loss / mass), gradient / mass, hessian / mass)
+        value, gradient, hessian = float(loss / mass), gradient / mass, hessian / mass
+        if self.shrinkage:
+            value += float(self.shrinkage.values(weights))
+            gradient += self.shrinkage.gradient(weights)
+            hessian = hessian + self.shrinkage.hessian if precision else hessian
+        return Expansion(weights, value, gradient, hessian)

@@ -1,184 +1,186 @@
-"""Each pool's loss, gradient and Hessian on one block of events.
+"""The two ways to mix predictions. Whatever differs between them is asked of a `Pool`."""
 
-Shapes: B events, n models, X symbols, C candidate weight vectors. `mass` is each event's sample
-weight. A block returns sums over its events, and knows nothing of storage or of optimisers.
-
-Large products with a small result use `np.dot`, because `@` would hold the GIL for them.
-"""
-
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+import math
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from ctxmix_qubo.loss.scales import UNDERFLOW, log_sum_exp, softplus
-from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.loss.blocks import (
+    Block,
+    LinearBlock,
+    ManySymbolBlock,
+    SharedLinearBlock,
+    TwoSymbolBlock,
+)
+from ctxmix_qubo.loss.rows import Rows
+from ctxmix_qubo.loss.scales import SCALES, log_sum_exp, sigmoid, softplus
+from ctxmix_qubo.support.arrays import Floats, Stored
+from ctxmix_qubo.support.errors import require_choice
 
-POOLS = ("log-linear", "linear")
+if TYPE_CHECKING:
+    from ctxmix_qubo.loss.form import Form
 
-_FACTORS = 128
-
-
-class Derivatives(NamedTuple):
-    loss: Floats
-    gradient: Floats
-    hessian: Floats  # a bare zero where none was asked for
-
-
-class Block(Protocol):
-    @property
-    def mass(self) -> Floats: ...
-
-    def event_losses(self, candidates: Floats) -> Floats:
-        """(C, n) weights to (C, B) losses."""
-
-    def single_losses(self) -> Floats:
-        """The summed loss of each model alone."""
-
-    def derivatives(self, weights: Floats, precision: DTypeLike | None) -> Derivatives:
-        """The loss and gradient in float64, and the Hessian in `precision` if that is given."""
+_LONG_ROW = 64
 
 
-def _gram(rows: Floats, factors: Floats, precision: DTypeLike) -> Floats:
-    """Σ factor² · row rowᵀ. NumPy sees the transpose and does half the multiplications."""
-    scaled = rows.astype(precision)
-    scaled *= factors.astype(precision)[:, None]
-    return np.dot(scaled.T, scaled).astype(np.float64, copy=False)
+class Pool(ABC):
+    name: str
+    sums_to_one: bool  # whether weights are shares: none negative, and 1 in all
+    exponential: bool  # whether the mixture is exp(λ + ω·code lengths), as in the paper
+    takes_likelihoods: bool  # whether the probability of what happened is enough to score it
+    default_floor: float | None
+    reach: tuple[int, int]  # the ends of the default grid
+
+    @abstractmethod
+    def omega(self, weights: Floats) -> Floats:
+        """The weights in the paper's sign."""
+
+    @abstractmethod
+    def lam(self, weights: Floats, single_losses: Floats, loss: float) -> float:
+        """The paper's normaliser λ, as a mean over events."""
+
+    @abstractmethod
+    def terms_per_event(self, rows: Rows) -> int:
+        """How many terms one event adds to one mixture's loss."""
+
+    @abstractmethod
+    def block(self, form: "Form", rows: Rows, mass: Floats) -> Block:
+        """These rows, ready to be scored."""
+
+    @abstractmethod
+    def mix(self, form: "Form", values: Floats, weights: Floats) -> Floats:
+        """The mixture's probabilities: the shape of `values` without its axis of models."""
 
 
-_NO_HESSIAN: Floats = np.zeros(())
+class _LogLinearPool(Pool):
+    """The normalised product of each model's probabilities to the power of its weight."""
+
+    name = "log-linear"
+    sums_to_one = False
+    exponential = True
+    takes_likelihoods = False
+    default_floor = 1e-9
+    reach = (-8, 8)
+
+    def omega(self, weights: Floats) -> Floats:
+        return 0.0 - weights
+
+    def lam(self, weights: Floats, single_losses: Floats, loss: float) -> float:
+        return float(weights @ single_losses) - loss
+
+    def terms_per_event(self, rows: Rows) -> int:
+        return _symbols(rows) if rows.soft else math.prod(rows.values.shape[2:])
+
+    def block(self, form: "Form", rows: Rows, mass: Floats) -> Block:
+        if form.kind == "binary":
+            logits = form.logits(rows.values)
+            if not rows.soft:
+                return TwoSymbolBlock(logits, _signs(rows.outcomes), mass)
+            logs = np.stack([np.zeros_like(logits), logits], axis=-1)
+        else:
+            logs = form.log_masses(rows.values)
+        events, _, symbols = logs.shape
+        if rows.soft:
+            observed = (logs @ rows.outcomes[..., None])[..., 0]
+        elif symbols == 2:
+            return TwoSymbolBlock(logs[..., 1] - logs[..., 0], _signs(rows.outcomes), mass)
+        else:
+            observed = _at_outcomes(logs, rows.outcomes)
+        if symbols >= min(events, _LONG_ROW):
+            return ManySymbolBlock(logs.swapaxes(0, 1), 2, observed.T, mass)
+        return ManySymbolBlock(np.ascontiguousarray(logs.transpose(1, 2, 0)), 1, observed.T, mass)
+
+    def mix(self, form: "Form", values: Floats, weights: Floats) -> Floats:
+        if form.kind == "binary":
+            return sigmoid(form.logits(values) @ weights)
+        scores = weights @ form.log_masses(values)
+        return np.exp(scores - log_sum_exp(scores, 1))
 
 
-@dataclass(frozen=True)
-class TwoSymbolBlock:
-    """The log-linear pool on two symbols: the loss is ln(1 + exp(sign · logits·w))."""
+class _LinearPool(Pool):
+    """The weighted mean of the models' probabilities."""
 
-    logits: Floats  # (B, n)
-    signs: Floats  # (B,): −1 where the outcome is 1, else +1
-    mass: Floats
+    name = "linear"
+    sums_to_one = True
+    exponential = False
+    takes_likelihoods = True
+    default_floor = None
+    reach = (0, 1)
 
-    def event_losses(self, candidates: Floats) -> Floats:
-        scores = candidates @ self.logits.T
-        scores *= self.signs
-        return softplus(scores)
+    def omega(self, weights: Floats) -> Floats:
+        return weights
 
-    def single_losses(self) -> Floats:
-        if not len(self.mass) or np.ptp(self.mass):
-            return self.mass @ softplus(self.logits * self.signs[:, None])
-        # softplus(s) = (s + |s|)/2 + ln(1 + exp(−|s|)). With equal masses the logarithms merge
-        # into one for each product of _FACTORS terms, which cannot overflow.
-        tail = np.copysign(self.logits, -1)
-        total = (np.dot(self.mass * self.signs, self.logits) - np.dot(self.mass, tail)) / 2
-        np.exp(tail, out=tail)
-        tail += 1
-        whole = len(tail) - len(tail) % _FACTORS
-        products = tail[:whole].reshape(_FACTORS, -1, tail.shape[1]).prod(axis=0)
-        logs = np.log(products).sum(axis=0) + np.log(tail[whole:].prod(axis=0))
-        return total + self.mass[0] * logs
+    def lam(self, weights: Floats, single_losses: Floats, loss: float) -> float:
+        return 0.0
 
-    def derivatives(self, weights: Floats, precision: DTypeLike | None) -> Derivatives:
-        scores = (self.logits @ weights) * self.signs
-        losses = softplus(scores)
-        miss = np.exp(scores - losses)
-        weighted = self.mass * miss
-        hessian = _NO_HESSIAN
-        if precision:
-            hessian = _gram(self.logits, np.sqrt(weighted * (1 - miss)), precision)
-        gradient = np.dot(weighted * self.signs, self.logits)
-        return Derivatives(self.mass @ losses, gradient, hessian)
+    def terms_per_event(self, rows: Rows) -> int:
+        return _symbols(rows) if rows.soft else 1
 
+    def block(self, form: "Form", rows: Rows, mass: Floats) -> Block:
+        if not rows.soft:
+            return self._hard_block(form, rows.values, rows.outcomes, mass)
+        # Each symbol that can happen counts as an event, weighted by its share.
+        masses = mass[:, None] * rows.outcomes
+        events, symbols = np.nonzero(masses)
+        if form.kind == "binary":
+            parts = self._hard_block(form, rows.values[events], symbols, masses[events, symbols])
+        else:
+            known = self._known(form, rows.values)[events, :, symbols]
+            parts = self._block_of(form, known, masses[events, symbols])
+        if form.kind == "distributions":
+            return parts
+        return SharedLinearBlock(parts, np.searchsorted(events, np.arange(len(mass))), mass)
 
-@dataclass(frozen=True)
-class ManySymbolBlock:
-    """The log-linear pool: the loss is ln Σₓ exp(logs(x)·w) − observed·w.
+    def mix(self, form: "Form", values: Floats, weights: Floats) -> Floats:
+        probabilities = form.probabilities(values)
+        return probabilities @ weights if values.ndim == 2 else weights @ probabilities
 
-    NumPy is slow on short rows, so with few symbols the events come last. With many, `logs` stays
-    a view of the stored (B, n, X) array, which saves a copy.
-    """
+    def _hard_block(
+        self, form: "Form", values: Floats, outcomes: Stored, mass: Floats
+    ) -> LinearBlock:
+        if form.kind != "binary":
+            known = self._known(form, values)
+            return self._block_of(
+                form, known if known.ndim == 2 else _at_outcomes(known, outcomes), mass
+            )
+        signs = _signs(outcomes)[:, None]
+        if form.units.logarithmic or form.floor:
+            return LinearBlock.from_logs(-softplus(form.logits(values) * signs), mass)
+        known = form.units.masses(values) * -signs
+        known += signs > 0
+        return self._block_of(form, known, mass)
 
-    logs: Floats  # (n, B, X) or (n, X, B); each model's may be off by a constant per event
-    symbol_axis: int
-    observed: Floats  # (n, B): the outcome's log, or its mean under a target distribution
-    mass: Floats
+    @staticmethod
+    def _known(form: "Form", values: Floats) -> Floats:
+        """Probabilities, or their logarithms if they came as such and so may underflow."""
+        return (form.log_probabilities if form.units.logarithmic else form.probabilities)(values)
 
-    def _scores(self, candidates: Floats) -> Floats:
-        if self.symbol_axis == 2:
-            return (candidates @ self.logs.swapaxes(0, 1)).swapaxes(0, 1)
-        flat = candidates @ self.logs.reshape(len(self.logs), -1)
-        return flat.reshape(len(candidates), *self.logs.shape[1:])
-
-    def _log_partitions(self, scores: Floats) -> Floats:
-        return log_sum_exp(scores, self.symbol_axis).squeeze(self.symbol_axis)
-
-    def event_losses(self, candidates: Floats) -> Floats:
-        return self._log_partitions(self._scores(candidates)) - candidates @ self.observed
-
-    def single_losses(self) -> Floats:
-        return (self._log_partitions(self.logs) - self.observed) @ self.mass
-
-    def derivatives(self, weights: Floats, precision: DTypeLike | None) -> Derivatives:
-        axis = self.symbol_axis
-        scores = self._scores(weights[None])
-        peak = scores.max(axis=axis, keepdims=True)
-        mixture = np.exp(scores - peak)
-        total = mixture.sum(axis=axis, keepdims=True)
-        mixture /= total
-        means = np.einsum("nxb,xb->nb" if axis == 1 else "nbx,bx->nb", self.logs, mixture[0])
-        loss = ((peak + np.log(total)).ravel() - weights @ self.observed) @ self.mass
-        hessian = _NO_HESSIAN
-        if precision:
-            centred = self.logs.astype(precision, order="C")
-            centred -= np.expand_dims(means, axis).astype(precision)
-            centred *= np.sqrt(mixture * np.expand_dims(self.mass, axis - 1)).astype(precision)
-            flat = centred.reshape(len(centred), -1)
-            hessian = np.dot(flat, flat.T).astype(np.float64, copy=False)
-        return Derivatives(loss, (means - self.observed) @ self.mass, hessian)
+    @staticmethod
+    def _block_of(form: "Form", known: Floats, mass: Floats) -> LinearBlock:
+        if form.units.logarithmic:
+            return LinearBlock.from_logs(known, mass)
+        if known[:, 0].min(initial=1) < 1e-100 or known[:, 0].max(initial=1) > 1e100:
+            # A whole row may be extreme, and then its mixture would underflow.
+            return LinearBlock.from_logs(SCALES["probability"].log_masses(known), mass)
+        return LinearBlock(known, mass)
 
 
-@dataclass(frozen=True)
-class LinearBlock:
-    """The linear pool: the loss is −ln(likelihoods·w) − shift."""
+POOLS: dict[str, Pool] = {pool.name: pool for pool in (_LogLinearPool(), _LinearPool())}
 
-    likelihoods: Floats  # (B, n), divided by exp(shift)
-    mass: Floats
-    shift: Floats | float = 0.0
-    logs: Floats | None = None  # the unshifted logarithms, where `likelihoods` may underflow
 
-    @classmethod
-    def from_logs(cls, logs: Floats, mass: Floats) -> "LinearBlock":
-        shift = logs.max(axis=1)
-        shift[np.isinf(shift)] = 0
-        return cls(np.exp(logs - shift[:, None]), mass, shift, logs)
+def pool_named(name: str) -> Pool:
+    require_choice("pool", name, POOLS)
+    return POOLS[name]
 
-    def _losses_of(self, mixtures: Floats, candidates: Floats) -> Floats:
-        with np.errstate(divide="ignore"):
-            losses = -np.log(mixtures) - self.shift
-            if mixtures.min(initial=1) < UNDERFLOW and self.logs is not None:
-                candidate, event = np.nonzero(mixtures < UNDERFLOW)
-                terms = np.log(candidates[candidate]) + self.logs[event]
-                losses[candidate, event] = -log_sum_exp(terms, 1)[:, 0]
-        return losses
 
-    def event_losses(self, candidates: Floats) -> Floats:
-        return self._losses_of(candidates @ self.likelihoods.T, candidates)
+def _symbols(rows: Rows) -> int:
+    return int(rows.outcomes.shape[1])
 
-    def single_losses(self) -> Floats:
-        with np.errstate(divide="ignore"):
-            return -(self.mass @ (np.log(self.likelihoods) if self.logs is None else self.logs))
 
-    def derivatives(self, weights: Floats, precision: DTypeLike | None) -> Derivatives:
-        mixture = self.likelihoods @ weights
-        loss = self._losses_of(mixture[None], weights[None])[0] @ self.mass
-        inverse = 1 / np.maximum(mixture, UNDERFLOW)
-        hessian = _NO_HESSIAN
-        if precision:
-            hessian = self._hessian(inverse, precision)
-        return Derivatives(loss, -np.dot(self.mass * inverse, self.likelihoods), hessian)
+def _signs(outcomes: Stored) -> Floats:
+    return 1.0 - 2.0 * outcomes
 
-    def _hessian(self, inverse: Floats, precision: DTypeLike) -> Floats:
-        if inverse.max(initial=0) < 1e12 and inverse.min(initial=1) > 1e-12:
-            return _gram(self.likelihoods, np.sqrt(self.mass) * inverse, precision)
-        # Next to a zero the curvature is unbounded. Capped, it still points the way.
-        ratios = np.minimum(self.likelihoods * inverse[:, None], 1e12)
-        return _gram(ratios, np.sqrt(self.mass), precision)
+
+def _at_outcomes(values: Floats, outcomes: Stored) -> Floats:
+    return values[np.arange(len(values)), :, outcomes.astype(np.intp)]

@@ -20,6 +20,8 @@ class Scale:
     sums_to_one: bool = True
     lowest: float = 0.0
     highest: float = math.inf  # for the probability of one of two symbols, given alone
+    impossible: float = 0.0  # the value that stands for probability 0
+    certain: float = math.inf  # and for probability 1, where one value can say that
 
     def masses(self, values: Floats) -> Floats:
         """Numbers in proportion to the probabilities along the last axis."""
@@ -43,7 +45,7 @@ class Scale:
             return natural
         with np.errstate(divide="ignore"):
             if self.logarithmic:
-                return natural - np.log(-np.expm1(natural))
+                return natural - np.log(0.0 - np.expm1(natural))
             odds = 1 - natural
             return np.log(np.divide(natural, odds, out=odds), out=odds)
 
@@ -55,20 +57,28 @@ class Scale:
 
 
 def _logarithm(name: str, base: float) -> Scale:
-    return Scale(name, logarithmic=True, factor=math.log(base), lowest=-math.inf, highest=0)
+    zero = -math.inf
+    return Scale(name, True, math.log(base), lowest=zero, highest=0, impossible=zero, certain=0)
+
+
+def _surprisal(name: str, base: float) -> Scale:
+    """−log p. It has no lowest value, since a density may exceed 1."""
+    return Scale(name, True, -math.log(base), lowest=-math.inf, impossible=math.inf, certain=0)
 
 
 SCALES = {
     scale.name: scale
     for scale in (
-        Scale("probability", highest=1),
-        Scale("percent", factor=0.01, highest=100),
+        Scale("probability", highest=1, certain=1),
+        Scale("percent", factor=0.01, highest=100, certain=100),
         Scale("counts", sums_to_one=False),
-        Scale("odds", sums_to_one=False, lowest=1),
-        Scale("logit", logarithmic=True, sums_to_one=False, lowest=-math.inf),
+        Scale("odds", sums_to_one=False, lowest=1, impossible=math.inf, certain=1),
+        Scale("logit", logarithmic=True, sums_to_one=False, lowest=-math.inf, impossible=-math.inf),
         _logarithm("log", math.e),
         _logarithm("log2", 2),
         _logarithm("log10", 10),
+        _surprisal("nats", math.e),
+        _surprisal("bits", 2),
     )
 }
 
