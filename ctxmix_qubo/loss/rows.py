@@ -31,8 +31,7 @@ class Rows(NamedTuple):
     def subset(self, index: slice | Ints | Bools) -> "Rows":
         """These events, in this order. Their predictions stay where they are."""
         if not isinstance(index, slice):
-            index = np.asarray(index)
-            index = _as_slice(np.flatnonzero(index) if index.dtype == bool else index)
+            index = _as_slice(np.arange(len(self.values))[index])
         columns = (None if column is None else column[index] for column in self[1:])
         return Rows(_view(self.values, index), *columns)
 
@@ -71,6 +70,6 @@ def _view(values: Stored, index: slice | Ints) -> Stored:
 
 def _as_slice(index: Ints) -> slice | Ints:
     """A run of neighbours needs no gathering."""
-    if len(index) and index[0] >= 0 and (np.diff(index) == 1).all():
+    if len(index) and (np.diff(index) == 1).all():
         return slice(int(index[0]), int(index[-1]) + 1)
     return index
