@@ -14,7 +14,7 @@ from ctxmix_qubo.loss.blocks import Block
 from ctxmix_qubo.loss.form import Form
 from ctxmix_qubo.loss.rows import Rows, is_dask
 from ctxmix_qubo.support.arrays import Ints
-from ctxmix_qubo.support.parallel import ordered_map, serial_blas
+from ctxmix_qubo.support.parallel import cancelled, ordered_map, serial_blas
 from ctxmix_qubo.support.progress import track
 
 BLOCK_VALUES = 1 << 19  # 4 MiB of float64: small enough for the cache, large enough to hide Python
@@ -71,7 +71,11 @@ class Events:
             return at(0)
         per_task = max(math.ceil(len(starts) / _MOST_TASKS), min(4, len(starts) // 2))
         tasks = [starts[i : i + per_task] for i in range(0, len(starts), per_task)]
-        return _add(track(self._map(lambda task: _add(map(at, task)), tasks), "events", len(tasks)))
+
+        def summed(task: range) -> Sums:
+            return _add(at(start) for start in task if start == task[0] or not cancelled())
+
+        return _add(track(self._map(summed, tasks), "events", len(tasks)))
 
     def _map(self, function: Callable[[range], Result], tasks: list[range]) -> Iterator[Result]:
         return ordered_map(function, tasks)

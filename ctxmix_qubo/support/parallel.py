@@ -2,9 +2,10 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import TypeVar
 
@@ -14,6 +15,9 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_GRACE = 0.3  # seconds that cancelled items get to end
+
+_worker = threading.local()
 _blas_lock = threading.Lock()
 _blas_limit = ExitStack()
 _blas_users = 0
@@ -46,10 +50,49 @@ def serial_blas() -> Iterator[None]:
 
 
 def ordered_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """`map` on all cores. An error or Ctrl-C cancels the items that have not started."""
-    workers = min(len(items), core_count()) if len(items) > 1 else 1
-    if workers == 1:
+    """`map` on all cores, which an error or Ctrl-C ends at once.
+
+    Even one item goes to a thread, since compiled code on the main thread would not see Ctrl-C.
+    Items that have begun can ask `cancelled`; one that does not is left to end by itself, and
+    does not keep the process alive.
+    """
+    if hasattr(_worker, "stop"):  # the cores are taken already
         yield from map(function, items)
         return
-    with serial_blas(), ThreadPoolExecutor(workers) as pool:
-        yield from pool.map(function, items)
+    stop = threading.Event()
+    results: deque[Future[Result]] = deque(Future() for _ in items)
+    jobs = deque(zip(items, results, strict=True))
+    threads = [
+        threading.Thread(target=_work, args=(function, jobs, stop), daemon=True)
+        for _ in range(min(len(items), core_count()))
+    ]
+    with serial_blas():
+        try:
+            for thread in threads:
+                thread.start()
+            while results:
+                yield results.popleft().result()
+        finally:
+            stop.set()
+            for thread in filter(threading.Thread.is_alive, threads):
+                thread.join(_GRACE / len(threads))
+
+
+def cancelled() -> bool:
+    """Inside an item of `ordered_map`: whether nobody waits for its result any more."""
+    return hasattr(_worker, "stop") and _worker.stop.is_set()
+
+
+def _work(
+    function: Callable[[Item], Result],
+    jobs: deque[tuple[Item, Future[Result]]],
+    stop: threading.Event,
+) -> None:
+    _worker.stop = stop
+    with suppress(IndexError):  # no job is left
+        while not stop.is_set():
+            item, result = jobs.popleft()
+            try:
+                result.set_result(function(item))
+            except BaseException as error:
+                result.set_exception(error)

@@ -1,0 +1,69 @@
+"""Nothing that is wrong with Numba's cache may end a fit."""
+
+import errno
+import shutil
+
+import numba
+import pytest
+from numba.core import caching
+
+from ctxmix_qubo.support.compiling import compiled
+
+
+def doubled(x):
+    return 2 * x
+
+
+def loaded_from_cache():
+    """Run a new kernel, as a new process would."""
+    kernel = compiled(doubled)
+    assert kernel(21) == 42
+    return bool(kernel.stats.cache_hits)
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:200] + bytes(400) + data[600:],
+    ],
+    ids=["empty", "cut", "zeroed"],
+)
+def test_a_damaged_file_is_replaced(cache, suffix, damage):
+    assert not loaded_from_cache()
+    (path,) = cache.rglob(f"*.{suffix}")
+    path.write_bytes(damage(path.read_bytes()))
+    assert not loaded_from_cache()
+    assert loaded_from_cache()
+
+
+def test_a_full_disk(cache, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(caching.os, "replace", full)
+    assert not loaded_from_cache()
+    assert not loaded_from_cache()
+
+
+def test_a_folder_that_turns_into_a_file(cache):
+    kernel = compiled(doubled)
+    shutil.rmtree(cache)
+    cache.touch()
+    assert kernel(21) == 42
+
+
+def test_no_writable_folder(monkeypatch):
+    def refused(*_, **__):
+        raise PermissionError
+
+    monkeypatch.setattr(caching.os, "makedirs", refused)
+    assert not loaded_from_cache()
