@@ -85,7 +85,6 @@ def leap(monkeypatch, caplog):
             monkeypatch.setenv(name, server.url)
         monkeypatch.setenv("DWAVE_API_TOKEN", TOKEN)
         yield server
-        server.shutdown()
     assert not any(TOKEN in record.getMessage() for record in caplog.get_records("call"))
     assert not any(TOKEN.encode() in path.read_bytes() for path in Path().rglob("*.json"))
     assert len({job["label"] for job in server.jobs.values()}) == len(server.jobs)

@@ -124,7 +124,7 @@ def test_a_dry_run_submits_nothing(leap, command, kind):
         assert facts["qubits"] >= 8 * (facts["longest_chain"] - 1)
         assert 0.03 < facts["qpu_seconds_per_step"] < facts["qpu_seconds_at_most"] < 1
         assert "the chip's precision" in command.text(*FIT, kind, "--dry-run")
-    assert (leap.submissions, leap.uploads, Path("leap-jobs").exists()) == (0, {}, False)
+    assert (leap.submissions, leap.parts, Path("leap-jobs").exists()) == (0, {}, False)
 
 
 @KINDS
@@ -155,7 +155,7 @@ def test_a_malformed_config_file_is_not_quoted(leap, command, text):
 
 def test_a_solver_that_states_no_limits_or_timing(leap, command):
     for name in ("problem_timing_data", "problem_run_duration_range", "annealing_time_range"):
-        del leap.solvers["Zephyr"]["properties"][name]
+        del leap.solvers["Pegasus"]["properties"][name]
     options = ("--annealing-time", 2000, "--num-reads", 1200)
     assert 2.4 < command.json(*FIT, "qpu", *options, "--dry-run")["qpu_seconds_per_step"] < 3
     assert command.json(*FIT, "qpu", *options)["search"]["reads"] == 1200
@@ -186,7 +186,7 @@ def test_a_job_that_is_gone_does_not_hold_back_the_others(leap, command):
 
 
 def test_a_failed_upload_points_to_the_earlier_answer(leap, command):
-    leap.most_uploads = 1
+    leap.on_upload = [None, 400]
     message = command.error(*FIT, "hybrid")
     assert ("upload failed" in message, "fetch" in message, TOKEN in message) == (True, True, False)
     assert command.json("fetch", record())["loss"] == pytest.approx(best_loss())
@@ -275,6 +275,7 @@ def test_a_dropped_reply_that_cannot_be_looked_up_waits_for_fetch(leap, command,
 @KINDS
 def test_a_job_pending_for_ever_and_a_changed_graph(leap, command, kind):
     leap.final_status = "PENDING"
+    leap.solvers["Hybrid"]["properties"]["minimum_time_limit"] = [[1, 0.1]]
     assert "gave up waiting" in command.error(*FIT, kind, "--timeout", 0.2)
     sent = leap.submissions
     assert "unfinished job" in command.error(*FIT, kind)

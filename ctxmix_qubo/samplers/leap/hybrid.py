@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from ctxmix_qubo.qubo.model import Qubo
 from ctxmix_qubo.samplers.base import Run, require_counts
+from ctxmix_qubo.samplers.leap.account import connected
 from ctxmix_qubo.samplers.leap.jobs import LeapSampler, Ledger
-from ctxmix_qubo.samplers.leap.service import Service, connected
-from ctxmix_qubo.support.errors import InputError, SamplerError, require_positive
+from ctxmix_qubo.samplers.leap.service import Service
+from ctxmix_qubo.support.errors import InputError, require_positive
 from ctxmix_qubo.support.files import Json
 
 if TYPE_CHECKING:
@@ -35,10 +36,10 @@ class Hybrid(LeapSampler):
 
         config = {**self.config, **self.account} | ({"solver": self.solver} if self.solver else {})
         with (
-            connected(LeapHybridSampler, config) as (sampler, service),
-            Ledger(self, service, sampler.solver) as ledger,
+            connected(LeapHybridSampler, config) as connection,
+            Ledger(self, connection, connection.opened.solver) as ledger,
         ):
-            yield _HybridRun(self, sampler, service, ledger)
+            yield _HybridRun(self, connection.opened, connection.service, ledger)
 
 
 class _HybridRun(Run):
@@ -57,16 +58,18 @@ class _HybridRun(Run):
                 f"{self._sampler.solver.name} needs a time_limit of at least {least:g} s for "
                 f"{qubo.num_variables} variables"
             )
+        most = 3600 * self._sampler.properties.get("maximum_time_limit_hrs", 24)
+        if (self._options.time_limit or least) > most:
+            raise InputError(
+                f"{self._sampler.solver.name} takes a time_limit of at most {most:g} s"
+            )
         return float(self._options.time_limit or least)
 
     def sample(self, qubo: Qubo) -> "dimod.SampleSet":
         parameters = {"time_limit": self._time_limit(qubo)}
         self._ledger.begin_step(qubo)
-        try:
-            upload = self._sampler.solver.upload_bqm(qubo.bqm).result(self._options.timeout)
-        except Exception as error:  # Ocean's errors share no base class
-            reason = self._service.explain(error)
-            raise SamplerError(f"the upload failed, so its job was not sent: {reason}") from None
+        with qubo.bqm.to_file() as model:
+            upload = self._service.upload(model.read(), self._options.timeout)
         self._jobs += 1
         request = {"type": "bqm", "data": {"format": "ref", "data": upload}, "params": parameters}
         return self._ledger.run([(request, None)])

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 from ctxmix_qubo.qubo.decoder import Decoder
 from ctxmix_qubo.qubo.model import Qubo
 from ctxmix_qubo.samplers.base import Sampler
+from ctxmix_qubo.samplers.leap.account import Connection, connected
 from ctxmix_qubo.samplers.leap.chip import Placement
-from ctxmix_qubo.samplers.leap.record import Record, new_record_path
-from ctxmix_qubo.samplers.leap.service import Service, connected
+from ctxmix_qubo.samplers.leap.record import Job, Record, new_record_path
+from ctxmix_qubo.samplers.leap.service import Service, Status
 from ctxmix_qubo.support.errors import CtxmixError, SamplerError, require_positive
 from ctxmix_qubo.support.files import Json, PathLike
 
@@ -43,8 +44,9 @@ class LeapSampler(Sampler):
 class Ledger:
     """One fit's jobs. Its record is created with the first of them."""
 
-    def __init__(self, options: LeapSampler, service: Service, solver: Any) -> None:
-        self._options, self._service, self._solver = options, service, solver
+    def __init__(self, options: LeapSampler, connection: Connection, solver: Any) -> None:
+        self._options, self._solver = options, solver
+        self._service, self._account = connection.service, connection.account
         self._record: Record | None = None
 
     def __enter__(self) -> Self:
@@ -68,7 +70,7 @@ class Ledger:
             path = new_record_path(options.record, qubo, options.name)
             source = qubo.problem.origin.source
             self._record = Record(
-                path, options.name, str(self._solver.identity), options.account, source
+                path, options.name, str(self._solver.identity), self._account, source
             )
         self._record.decoders.append(qubo.decoder)
 
@@ -77,13 +79,20 @@ class Ledger:
         record, jobs = self._record, []
         assert record is not None
         for request, placement in requests:
-            jobs.append(record.add_job(placement))
-            self._service.submit(
-                record, jobs[-1], request | {"solver": self._solver.identity.dict()}
-            )
+            job = record.add_job(placement, request["params"].get("time_limit"))
+            request = request | {"solver": self._solver.identity.dict()}
+            status = self._service.submit(request, job.label)
+            if status.id and status.remark:
+                record.notes.append(status.remark)
+            record.update(job, status)
+            if status.id is None:
+                advice = f". If it did, {record.recovery}" if job.open else ""
+                raise SamplerError(f"{status.remark}{advice}")
+            jobs.append(job)
         deadline = time.monotonic() + self._options.timeout
         for job in jobs:
-            self._service.wait(record, job, deadline)
+            if reason := _await(self._service, record, job, deadline):
+                raise SamplerError(f"{reason}. Later, {record.recovery}")
         for job in jobs:
             if job.state == "failed":
                 raise SamplerError(job.error)
@@ -109,25 +118,32 @@ def collect(
 
 def _await_open_jobs(record: Record, timeout: float, config: Mapping[str, Any]) -> list[str]:
     """Why some are still open. Leap is contacted only if there is one to wait for."""
-    waiting, reasons = [job for job in record.jobs if job.open], []
+    waiting = [job for job in record.jobs if job.open]
     if not waiting:
         return []
     from dwave.cloud import Client
 
-    deadline = time.monotonic() + timeout
-    with connected(Client.from_config, record.account | dict(config)) as (_, service):
-        for job in waiting:
-            found = job.id or service.find(record, job)
-            if found is None:
-                reasons.append(f"could not ask Leap for the job labelled {job.label!r}")
-            elif not found:
-                reasons.append(
-                    f"Leap has no job labelled {job.label!r}; if none turns up, delete the record "
-                    "to start afresh"
-                )
-            else:
-                try:
-                    service.wait(record, job, deadline)
-                except SamplerError as error:
-                    reasons.append(str(error))
-    return reasons
+    with connected(Client.from_config, config, record.account) as connection:
+        deadline = time.monotonic() + timeout
+        reasons = [_await(connection.service, record, job, deadline) for job in waiting]
+    return [reason for reason in reasons if reason]
+
+
+def _await(service: Service, record: Record, job: Job, deadline: float) -> str | None:
+    """Record how the job ends, or say why it is still open. Its own time limit comes on top."""
+    if not job.open:
+        return None
+    if job.id is None:
+        found = service.find(job.label)
+        if found is None:
+            return f"could not ask Leap for the job labelled {job.label!r}"
+        if not found:
+            return (
+                f"Leap has no job labelled {job.label!r} for this token; if that is the token of "
+                "the fit, and none turns up, delete the record to start afresh"
+            )
+        record.update(job, Status("submitted", found[0]))
+    assert job.id is not None
+    status = service.wait(job.id, deadline + max((job.due or 0) - time.time(), 0))
+    record.update(job, status)
+    return status.remark if job.open else None

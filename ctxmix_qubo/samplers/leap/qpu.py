@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ctxmix_qubo.qubo.model import Qubo
+from ctxmix_qubo.samplers.leap.account import connected
 from ctxmix_qubo.samplers.leap.annealer import Annealer, ChipRun, Shot
 from ctxmix_qubo.samplers.leap.chip import Chip
 from ctxmix_qubo.samplers.leap.jobs import LeapSampler, Ledger
-from ctxmix_qubo.samplers.leap.service import connected
 from ctxmix_qubo.support.errors import InputError, require_positive
 from ctxmix_qubo.support.files import Json
 
@@ -46,10 +46,10 @@ class Qpu(Annealer, LeapSampler):
         elif self.topology:
             config["solver"] = {"topology__type": self.topology, "order_by": "-num_active_qubits"}
         with (
-            connected(DWaveSampler, config) as (sampler, service),
-            Ledger(self, service, sampler.solver) as ledger,
+            connected(DWaveSampler, config) as connection,
+            Ledger(self, connection, connection.opened.solver) as ledger,
         ):
-            yield _QpuRun(self, sampler, ledger, seed)
+            yield _QpuRun(self, connection.opened, ledger, seed)
 
 
 class _QpuRun(ChipRun):

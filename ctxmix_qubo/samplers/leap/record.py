@@ -2,15 +2,19 @@
 
 import hashlib
 import os
+import time
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 
 from ctxmix_qubo.qubo.decoder import Decoder
 from ctxmix_qubo.qubo.model import Qubo
+from ctxmix_qubo.samplers.leap.account import Account
 from ctxmix_qubo.samplers.leap.chip import Placement
+from ctxmix_qubo.samplers.leap.service import State, Status
 from ctxmix_qubo.support import files
 from ctxmix_qubo.support.errors import InputError, SamplerError
 from ctxmix_qubo.support.files import Json, PathLike
@@ -27,10 +31,11 @@ class Job:
     label: str
     placement: Placement | None  # a hybrid job has none
     # "sending" is written before the request, so it stays if the process dies or a reply is lost.
-    state: Literal["sending", "submitted", "done", "failed"] = "sending"
+    state: State = "sending"
     id: str | None = None
     answer: Json | None = None  # as the service sent it
     error: str | None = None
+    due: float | None = None  # when a hybrid job's time limit is up, in seconds since 1970
 
     @property
     def open(self) -> bool:
@@ -42,7 +47,7 @@ class Record:
     path: Path
     sampler: str
     solver: str
-    account: Json  # the Ocean profile and region, which say where the jobs are
+    account: Account
     source: Json | None
     decoders: list[Decoder] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
@@ -55,7 +60,7 @@ class Record:
                 Job(**job | {"placement": job["placement"] and Placement(**job["placement"])})
                 for job in saved["jobs"]
             ]
-            account = {key: saved["account"][key] for key in ("profile", "region")}
+            account = msgspec.convert(saved["account"], Account)
             decoders = [Decoder.from_dict(decoder) for decoder in saved["decoders"]]
             if not jobs or max(job.step for job in jobs) >= len(decoders):
                 raise ValueError("its jobs and decoders do not match")
@@ -64,6 +69,7 @@ class Record:
 
     def save(self) -> None:
         body = {key: value for key, value in vars(self).items() if key != "path"}
+        body["account"] = msgspec.to_builtins(self.account)
         body["jobs"] = [asdict(job) for job in self.jobs]
         body["decoders"] = [decoder.to_dict() for decoder in self.decoders]
         try:
@@ -74,12 +80,18 @@ class Record:
                 "without it"
             ) from None
 
-    def add_job(self, placement: Placement | None) -> Job:
+    def add_job(self, placement: Placement | None, time_limit: float | None) -> Job:
         """A job of the latest step, on disk before anything is sent."""
         job = Job(len(self.decoders) - 1, f"ctxmix-qubo {os.urandom(8).hex()}", placement)
+        job.due = time_limit and time.time() + time_limit
         replace(self, jobs=[*self.jobs, job]).save()
         self.jobs.append(job)
         return job
+
+    def update(self, job: Job, status: Status) -> None:
+        job.state, job.id, job.answer = status.state, status.id, status.answer
+        job.error = status.remark if status.state == "failed" else None
+        self.save()
 
     @property
     def recovery(self) -> str:

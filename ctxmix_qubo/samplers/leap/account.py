@@ -1,0 +1,122 @@
+"""Where requests go. The user's configuration of Ocean decides that, and a record never does."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from ctxmix_qubo.samplers.leap.failures import explain, without_oceans_log
+from ctxmix_qubo.samplers.leap.service import Service
+from ctxmix_qubo.support.documents import Schema
+from ctxmix_qubo.support.errors import CtxmixError, InputError, SamplerError
+from ctxmix_qubo.support.files import Json
+
+_OCEAN_DEFAULTS = {
+    # A cached list of solvers can show one that has gone offline or changed its graph.
+    "cache_enabled": False,
+    # A connection that has gone stale would lose a submission.
+    "connection_close": True,
+    # Ocean would sleep for as long as a busy reply asks, ten times over.
+    "http_retry_status": 0,
+    "http_retry_total": 3,
+}
+
+
+class Account(Schema):
+    """Where a fit's jobs are."""
+
+    profile: str | None = None
+    region: str | None = None
+    endpoint: str | None = None  # a record of version 1 has none
+
+
+class Connection(NamedTuple):
+    opened: Any
+    service: Service
+    account: Account
+
+
+@contextmanager
+def connected(
+    opener: Callable[..., Any], config: Mapping[str, Any], recorded: Account | None = None
+) -> Iterator[Connection]:
+    """Open an Ocean sampler or client from its config file, `DWAVE_API_*` and `config`.
+
+    With a `recorded` account, the configuration must lead to that same endpoint.
+    """
+    from dwave.cloud.config import load_config
+
+    options = _OCEAN_DEFAULTS | {key: value for key, value in config.items() if value is not None}
+    with without_oceans_log():
+        token = problem = None
+        try:
+            options = _completed(options, recorded) if recorded else options
+            settings = load_config(**options)
+            token = settings.get("token")
+            endpoint = _endpoint(settings)
+            profile = options.get("profile") or os.environ.get("DWAVE_PROFILE")
+            account = Account(
+                profile=profile, region=settings.get("region"), endpoint=_shown(endpoint)
+            )
+            if recorded and recorded.endpoint not in (None, account.endpoint):
+                raise SamplerError(
+                    f"the jobs were sent to {recorded.endpoint!r}, but Ocean is now set up for "
+                    f"{account.endpoint!r}, so they were not asked for. Keep the record, and set "
+                    "Ocean up as it was for the fit; a record alone does not direct your token"
+                )
+            opened = opener(**options | {"endpoint": endpoint})
+        except CtxmixError:
+            raise
+        except Exception as error:  # Ocean's errors share no base class
+            problem = explain(error, token)
+        if problem:
+            # Raised out here, it carries none of Ocean's frames or messages along.
+            raise SamplerError(problem)
+        client = getattr(opened, "client", opened)
+        try:
+            with closing(Service(client.config)) as service:
+                yield Connection(opened, service, account)
+        finally:
+            client.close(wait=False)
+
+
+def _completed(options: Json, recorded: Account) -> Json:
+    """A profile and a region only choose among addresses that the user or Leap has named."""
+    from dwave.cloud.config import load_config
+
+    options = {"profile": recorded.profile} | options
+    endpoint = load_config(**options).get("endpoint")
+    if endpoint and _shown(endpoint) == recorded.endpoint:
+        return options
+    return {"region": recorded.region} | options
+
+
+def _endpoint(settings: Json) -> str:
+    """As Ocean resolves it, except that Ocean takes another region when a look-up fails."""
+    from dwave.cloud.config import constants
+    from dwave.cloud.config.models import validate_config_v1
+    from dwave.cloud.regions import get_regions, resolve_endpoints
+
+    config = validate_config_v1(settings)
+    if config.endpoint or (config.leap_api_endpoint and not config.region):
+        return resolve_endpoints(config).endpoint
+    region, directory = config.region or constants.DEFAULT_REGION, config.metadata_api_endpoint
+    if (region, directory) == (constants.DEFAULT_REGION, constants.DEFAULT_METADATA_API_ENDPOINT):
+        return constants.DEFAULT_SOLVER_API_ENDPOINT
+    try:
+        endpoints = {each.code: each.solver_api_endpoint for each in get_regions(config)}
+    except (OSError, ValueError):
+        raise SamplerError(
+            f"the region {region!r} could not be looked up at {_shown(directory)}, and no other "
+            "is used in its place; try again, or set DWAVE_API_ENDPOINT instead"
+        ) from None
+    if region not in endpoints:
+        raise InputError(f"unknown region {region!r}; choose from {', '.join(endpoints)}")
+    return endpoints[region]
+
+
+def _shown(endpoint: str) -> str:
+    """One spelling for each address, with no password."""
+    parts = urlsplit(endpoint.rstrip("/") + "/")
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
