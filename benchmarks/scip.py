@@ -10,10 +10,9 @@ import pyscipopt
 import ctxmix_qubo as cq
 from benchmarks import inputs
 from benchmarks.harness import Settings, ratio, seconds, table
-from ctxmix_qubo.qubo.reductions.window import LevelModel
+from ctxmix_qubo.qubo.level_model import LevelModel
 from ctxmix_qubo.samplers.base import Seeds
-from ctxmix_qubo.search.start import Start
-from ctxmix_qubo.space.space import Space
+from ctxmix_qubo.task import Task
 
 STEP = 1 / 8
 
@@ -69,7 +68,8 @@ def time_to_reach(model: LevelModel, value: float, seed: int) -> float:
 def rows(settings: Settings) -> Iterator[tuple]:
     for name, count in itertools.product(("paper1", "geo")[: 2 - settings.quick], (32, 64)):
         problem = cq.Problem.from_bytes(inputs.calgary(settings, name, 16_000), count)
-        model = Start.of(problem, Space.of(problem, cq.Grid(-8, 8, STEP), None)).first_model
+        task = Task.of(problem, cq.Grid(-8, 8, STEP), None)
+        model = LevelModel(task.optimum.expansion, task.space, task.rounded)
         value, when, status = with_scip(model, settings.size(60))
         ours = float(model.quadratic.values(cq.Levels().sample(model, Seeds(0))).min())
         elapsed = float(np.median([time_to_reach(model, value, seed) for seed in range(9)]))

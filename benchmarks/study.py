@@ -101,7 +101,7 @@ def text_problems(settings: Settings) -> list[cq.Problem]:
 
 def has_best_weights(problem: cq.Problem, options: cq.Table) -> bool:
     qubo = cq.formulate(problem, inputs.FIVE_PRIOR_GRID, reduction=cq.Table())
-    spectrum = Spectrum.of(problem, qubo.decoder.space, options)
+    spectrum = Spectrum.of(qubo.task, options)
     ground = points_at(spectrum.axes, spectrum.lowest(1))[0, 1:]
     return problem.loss(ground) <= spectrum.least_loss + 1e-9
 

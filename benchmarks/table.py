@@ -141,7 +141,7 @@ def ours(problem: cq.Problem, grid: cq.Grid, keep: int | None, encoding: str = "
     return (
         qubo.num_variables,
         build,
-        *solution_time(qubo.decoder.at_ground(qubo.decode_all(samples)), elapsed),
+        *solution_time(qubo.at_ground(qubo.decode_all(samples)), elapsed),
     )
 
 

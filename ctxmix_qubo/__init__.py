@@ -5,15 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 # Names load on first use, so that `ctxmix-qubo --help` pays for no heavy import.
 if TYPE_CHECKING:
+    from ctxmix_qubo.api.remote import dry_run as dry_run
+    from ctxmix_qubo.api.remote import fetch as fetch
+    from ctxmix_qubo.api.tradeoff import Frontier as Frontier
+    from ctxmix_qubo.api.tradeoff import frontier as frontier
+    from ctxmix_qubo.api.verbs import fit as fit
+    from ctxmix_qubo.api.verbs import formulate as formulate
+    from ctxmix_qubo.api.verbs import relax as relax
     from ctxmix_qubo.io.forecasts import predict_table as predict_table
     from ctxmix_qubo.io.reading import read_table as read_table
     from ctxmix_qubo.problem import Problem as Problem
     from ctxmix_qubo.quantum import evolve as evolve
     from ctxmix_qubo.qubo.export import export_qubo as export_qubo
     from ctxmix_qubo.qubo.export import load_decoder as load_decoder
-    from ctxmix_qubo.qubo.model import Qubo as Qubo
-    from ctxmix_qubo.qubo.options import Table as Table
-    from ctxmix_qubo.qubo.options import Window as Window
+    from ctxmix_qubo.qubo.qubo import Qubo as Qubo
+    from ctxmix_qubo.qubo.reductions.table import Table as Table
+    from ctxmix_qubo.qubo.reductions.window import Window as Window
     from ctxmix_qubo.samplers.leap.hybrid import Hybrid as Hybrid
     from ctxmix_qubo.samplers.leap.qpu import Qpu as Qpu
     from ctxmix_qubo.samplers.leap.simulation import QpuSim as QpuSim
@@ -24,13 +31,6 @@ if TYPE_CHECKING:
     from ctxmix_qubo.samplers.local import PathIntegral as PathIntegral
     from ctxmix_qubo.samplers.local import Random as Random
     from ctxmix_qubo.samplers.local import Tabu as Tabu
-    from ctxmix_qubo.search.api import fit as fit
-    from ctxmix_qubo.search.api import formulate as formulate
-    from ctxmix_qubo.search.api import relax as relax
-    from ctxmix_qubo.search.remote import dry_run as dry_run
-    from ctxmix_qubo.search.remote import fetch as fetch
-    from ctxmix_qubo.search.tradeoff import Frontier as Frontier
-    from ctxmix_qubo.search.tradeoff import frontier as frontier
     from ctxmix_qubo.solution import Solution as Solution
     from ctxmix_qubo.solution import load as load
     from ctxmix_qubo.space.constraints import Constraints as Constraints
@@ -46,17 +46,18 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "support.errors": ("CtxmixError", "InputError", "SamplerError"),
-    "search.api": ("fit", "formulate", "relax"),
-    "search.remote": ("dry_run", "fetch"),
-    "search.tradeoff": ("Frontier", "frontier"),
+    "api.verbs": ("fit", "formulate", "relax"),
+    "api.remote": ("dry_run", "fetch"),
+    "api.tradeoff": ("Frontier", "frontier"),
     "problem": ("Problem",),
     "support.progress": ("show_progress",),
     "quantum": ("evolve",),
     "space.constraints": ("Constraints",),
     "qubo.export": ("export_qubo", "load_decoder"),
     "space.grid": ("Grid",),
-    "qubo.model": ("Qubo",),
-    "qubo.options": ("Table", "Window"),
+    "qubo.qubo": ("Qubo",),
+    "qubo.reductions.table": ("Table",),
+    "qubo.reductions.window": ("Window",),
     "samplers.leap.hybrid": ("Hybrid",),
     "samplers.leap.qpu": ("Qpu",),
     "samplers.leap.simulation": ("QpuSim",),

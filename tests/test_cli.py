@@ -2,6 +2,8 @@
 
 import io
 import json
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +16,9 @@ from neal import SimulatedAnnealingSampler
 from oracles import Case, grid_points, make_case
 
 import ctxmix_qubo as cq
+from ctxmix_qubo.cli.main import COMMANDS
+
+ROOT = Path(__file__).parents[1]
 
 TEXTS = {"target": b"abracadabra " * 40, "a": b"a banana bread " * 30, "b": b"cedar cabin car " * 9}
 COUNTS = ("--target", "target", "--priors", "a", "b", "--grid", "-1/2:1:1/4")
@@ -134,7 +139,10 @@ def test_evolve(command):
         (["fit", "absent.csv", "--outcome", "y"], "absent.csv: No such file"),
         (["fit", "--target", "target"], "both --target"),
         (["fit", "--bytes", "a", "--missing", "uniform"], "--missing cannot be used"),
-        (["fit", "data.npz", "--sampler", "tabu", "--num-sweeps", 3], "no option 'num_sweeps'"),
+        (
+            ["fit", "data.npz", "--sampler", "tabu", "--num-sweeps", 3],
+            "--num-sweeps cannot be used",
+        ),
         (["fit", "data.npz", "--reduction", "window", "--keep", 3], "--keep cannot be used"),
         (["fit", "data.npz", "--pool", "linear", "--step", 0.3], "does not divide 1"),
         (["fit", "data.npz", "-o", "data.npz"], "would be overwritten"),
@@ -163,7 +171,7 @@ def test_slow_work_draws_a_bar_only_on_a_terminal(command, monkeypatch):
     assert not command.run("fit", "data.npz")[2]
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     command.text("fit", "data.npz")
-    assert "window steps" in terminal.getvalue()
+    assert "rounds" in terminal.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -201,3 +209,72 @@ def test_predict_tells_apart_priors_with_one_file_name(command):
         forecasts.append(command.json("predict", "w.json", *priors)["probabilities"])
     assert forecasts[0] == pytest.approx(forecasts[1])
     assert "--where cannot" in command.error("predict", "w.json", *priors, "--where", "true")
+
+
+def process(*words, **options):
+    command = [sys.executable, "-m", "ctxmix_qubo", *map(str, words)]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_opens_with_examples_that_run(command, capsys, name, leap):
+    for folder in ("docs", "examples"):
+        shutil.copytree(ROOT / folder, folder)
+    shutil.copy(ROOT / "README.md", ".")
+    shutil.copy(ROOT / "tests/saved/jobs-1.json", "jobs.json")
+    if name == "predict":
+        command.text(
+            "fit", "examples/classifiers.csv", "--outcome", "malignant", "-o", "weights.json"
+        )
+    if name == "decode":
+        size = command.json("export", *COUNTS, "-o", "model")["variables"]
+        np.savetxt("samples.txt", np.zeros((1, size)))
+    with pytest.raises(SystemExit):
+        command.run(name, "--help")
+    examples = re.findall(r"^ *ctxmix-qubo (.*)", capsys.readouterr().out, re.MULTILINE)
+    assert 2 <= len(examples) <= 3
+    for example in examples:
+        command.text(*example.replace("docs/*.md", "docs/method.md docs/leap.md").split())
+
+
+def test_a_samplers_option_does_not_change_the_sampler(command):
+    search = command.json("fit", "data.npz", "--num-reads", 5)["search"]
+    assert (search["sampler"], search["reads"]) == ("levels", 5 * search["steps"])
+    assert command.json("fit", "data.npz", "--penalty-scale", 2)["search"]["sampler"] == "neal"
+    assert "no penalties" in command.error(
+        "fit", "data.npz", "--penalty-scale", 2, "--sampler", "levels"
+    )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no /dev/stdout")
+def test_an_output_that_is_an_open_stream_is_added_to():
+    Path("log").write_text("earlier\n")
+    with open("log", "a") as log:
+        assert process("fit", *COUNTS, "-o", "/dev/stdout", stdout=log).wait() == 0
+    assert re.match(r"earlier\n\{.*\}\n2 models", Path("log").read_text(), re.DOTALL)
+
+
+def test_a_closed_pipe_loses_no_file():
+    words = ("--frontier", "--sampler", "neal", "--plot", "f.svg", "-o", "w.json")
+    with process("fit", *COUNTS, *words, stdout=subprocess.PIPE) as running:
+        running.stdout.close()
+        assert (running.stderr.read(), running.wait()) == ("", 0)
+    assert Path("f.svg").stat().st_size
+    assert cq.load("w.json").reports["frontier"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGINT to send")
+def test_ctrl_c_stops_an_endless_anneal():
+    script = """if True:
+        import os, signal, sys, threading, neal
+        from ctxmix_qubo.cli.main import run
+        sample = neal.SimulatedAnnealingSampler.sample
+        def announced(*arguments, **options):
+            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+            return sample(*arguments, **options | {"num_sweeps_per_beta": 10**7})
+        neal.SimulatedAnnealingSampler.sample = announced
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        run()"""
+    words = ("fit", *COUNTS, "--num-reads", "1", "--num-sweeps", "2000000000")
+    ended = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (130, "ctxmix-qubo: interrupted.\n")

@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+import dimod
 import numpy as np
 import pytest
 from oracles import make_case
@@ -12,6 +13,7 @@ import ctxmix_qubo as cq
 from ctxmix_qubo.study.statistics import success_interval, time_to_solution
 from ctxmix_qubo.study.trials import Instance
 
+BLIND = cq.Dimod(dimod.RandomSampler(), {"num_reads": 4})
 SMALL = {"models": [2], "levels": [4], "num_reads": 32}
 
 
@@ -30,11 +32,11 @@ def test_time_to_solution():
 
 
 def test_rows_count_raw_reads():
-    rows = cq.compare(samplers=["exact", "random", "levels"], encodings=["binary"], **SMALL).rows
+    rows = cq.compare(samplers=["exact", BLIND, "levels"], encodings=["binary"], **SMALL).rows
     by_kind = {(row.reduction, row.sampler): row for row in rows}
     assert {row.reduction for row in rows} == {"table keep=16", "table keep=None", "window", "none"}
     assert all(row.p_ground == 1 for row in rows if row.sampler == "exact")
-    blind = by_kind["table keep=None", "random"]
+    blind = by_kind["table keep=None", "RandomSampler"]
     assert (blind.successes, blind.tts, blind.tts_high) == (0, None, None)
     assert blind.tts_low == pytest.approx(
         time_to_solution(blind.p_ground_high, blind.seconds_per_read)
@@ -55,7 +57,7 @@ def test_a_problem_too_large_to_enumerate():
 
 @pytest.mark.parametrize("name", ["rows.csv", "rows.json"])
 def test_an_interrupted_run_resumes(name, monkeypatch):
-    measure, calls = Instance.sample_qubo, []
+    measure, calls = Instance.sample, []
 
     def counted(self, *arguments):
         calls.extend([arguments] * bool(self.label))
@@ -64,7 +66,7 @@ def test_an_interrupted_run_resumes(name, monkeypatch):
             raise KeyboardInterrupt
         return measure(self, *arguments)
 
-    monkeypatch.setattr(Instance, "sample_qubo", counted)
+    monkeypatch.setattr(Instance, "sample", counted)
     with pytest.raises(KeyboardInterrupt):
         cq.compare(output=name, **SMALL)
     finished = cq.compare(output=name, **SMALL)
@@ -90,7 +92,7 @@ def test_each_pool_with_every_local_sampler(pool):
 
 def test_constraints_and_reads_that_are_all_invalid():
     problem, limit = make_case(0, 3, events=50, symbols=2).problem(), cq.Constraints(1)
-    options = {"samplers": ["exact", "random"], "encodings": "one-hot", "reductions": "window"}
+    options = {"samplers": ["exact", BLIND], "encodings": "one-hot", "reductions": "window"}
     exact, blind, _ = cq.compare(problem, levels=6, constraints=limit, num_reads=4, **options)
     assert (exact.valid_share, exact.p_ground) == (1, 1)
     assert (blind.valid_share, blind.p_ground, blind.excess_loss, blind.tts) == (0, 0, None, None)

@@ -8,7 +8,7 @@ import pytest
 from oracles import all_bits
 
 import ctxmix_qubo as cq
-from ctxmix_qubo.support import files
+from ctxmix_qubo.study.rows import load_rows
 
 SAVED = Path(__file__).parent / "saved"
 GRID = cq.Grid(0, 1, 0.5)
@@ -23,6 +23,12 @@ def problem():
     )
 
 
+def holds(new, old):
+    if isinstance(old, dict):
+        return all(holds(new[key], value) for key, value in old.items())
+    return new == old
+
+
 def test_a_solution():
     solution, saved = (
         cq.load(SAVED / "solution-1.json"),
@@ -30,7 +36,8 @@ def test_a_solution():
     )
     assert solution.named_weights == BEST
     assert solution.score(problem()) == pytest.approx(solution.loss)
-    assert json.loads(files.to_json(files.document("solution", solution.to_dict()))) == saved
+    solution.save("again.json")
+    assert holds(json.loads(Path("again.json").read_text()), saved | {"version": 2})
 
 
 def test_an_exported_qubo():
@@ -46,6 +53,7 @@ def test_a_job_record(leap):
 
 @pytest.mark.parametrize("name", ["comparison-1.csv", "comparison-1.json"])
 def test_a_comparison(name):
-    rows = cq.compare(problem(), GRID, output=shutil.copy(SAVED / name, "."), **STUDY)
-    assert [row.reads for row in rows] == [16, 160]
-    assert Path(name).read_bytes() == (SAVED / name).read_bytes()
+    earlier = load_rows(SAVED / name)
+    assert [row.reads for row in earlier] == [16, 160]
+    cq.compare(problem(), GRID, output=shutil.copy(SAVED / name, "."), **STUDY)
+    assert load_rows(name)[:2] == earlier

@@ -2,6 +2,7 @@
 
 import pickle
 
+import dimod
 import numpy as np
 import pytest
 from oracles import (
@@ -40,7 +41,7 @@ def test_the_ground_state_is_the_models_best_feasible_point(encoding, pool, cons
     qubo = cq.formulate(case.problem(), grid, **options)
     bits = all_bits(qubo.num_variables)
     energies = qubo.bqm.offset + ((bits @ dense(qubo.bqm)) * bits).sum(axis=1)
-    points = grid_points([register.levels for register in qubo.decoder.registers])
+    points = grid_points([register.levels for register in qubo.code.weights])
     points = points[satisfies(points, qubo.problem.names, pool, constraints)]
     values = [qubo.energy(None, point) for point in points]
     assert [qubo.bqm.energy(qubo.encode(point)) for point in points] == pytest.approx(
@@ -188,13 +189,13 @@ def test_a_level_that_misses_zero_by_rounding_is_zero():
 def test_a_qubo_can_be_sent_to_another_process(reduction):
     problem, constraints = make_case(0, 3).problem(), cq.Constraints(2)
     qubo = cq.formulate(problem, [0, 0.5, 1], constraints=constraints, reduction=reduction)
-    copy, weights = pickle.loads(pickle.dumps(qubo)), qubo.decoder.space.round(np.ones(3))
+    copy, weights = pickle.loads(pickle.dumps(qubo)), qubo.space.round(np.ones(3))
     assert copy.encode(weights) == qubo.encode(weights)
     assert copy.energy(None, weights) == qubo.energy(None, weights)
 
 
 def test_weights_that_owe_nothing_to_the_sampler_say_so():
-    problem, blind = make_case(0, 12, symbols=40).problem(), cq.Random(max_calls=1)
+    problem, blind = make_case(0, 12, symbols=40).problem(), cq.Dimod(dimod.RandomSampler(), {}, 1)
     solution = cq.fit(problem, encoding="one-hot", reduction=cq.Window(6), sampler=blind)
     assert solution.search.sampler_loss is None
     assert "classical steps alone" in solution.notes[0]

@@ -1,30 +1,42 @@
-"""The entry point. Nothing heavy is imported until the arguments have been parsed."""
+"""The entry point. Only the chosen command is imported, so that `--help` is instant."""
 
+import argparse
 import gc
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from ctxmix_qubo.cli.arguments import parse
-from ctxmix_qubo.support.errors import CtxmixError, InputError
+from ctxmix_qubo import __version__
+from ctxmix_qubo.support.errors import CtxmixError, InputError, spelling_flags
+from ctxmix_qubo.support.progress import show_progress
+from ctxmix_qubo.support.text import aligned, printable
+
+COMMANDS = {
+    "fit": "Find the weights.",
+    "predict": "Apply saved weights to new predictions.",
+    "export": "Write the model for another solver.",
+    "decode": "Turn another solver's samples into weights.",
+    "fetch": "Finish an interrupted Leap fit, without submitting again.",
+    "compare": "Compare reductions and encodings, on your problem or a built-in suite.",
+    "evolve": "Simulate the paper's quantum protocol, on your problem or a built-in one.",
+}
+_INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0; 2 for bad input; 1 for other failures; 130 after Ctrl-C."""
-    arguments = parse(sys.argv[1:] if argv is None else argv)
-    from ctxmix_qubo.support.progress import show_progress
-    from ctxmix_qubo.support.text import printable
-
+    words = list(sys.argv[1:] if argv is None else argv)
+    name = _chosen_command(words[:1])
     try:
-        with show_progress(sys.stderr.isatty()):
-            getattr(import_module("ctxmix_qubo.cli.commands"), arguments.command)(arguments)
-        sys.stdout.flush()
+        with spelling_flags(), show_progress(sys.stderr.isatty()):
+            command = import_module(f"ctxmix_qubo.cli.{name}").COMMAND
+            given = command.parser(name, COMMANDS[name]).parse_args(_glued(words[1:]))
+            command.run(vars(given))
         return 0
-    except BrokenPipeError:
-        # The reader has had enough. Python would report the pipe again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader of -o has had enough
         return 0
     except CtxmixError as error:
         message, status = f"error: {error}", 2 if isinstance(error, InputError) else 1
@@ -34,9 +46,33 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         message, status = "error: out of memory", 1
     except KeyboardInterrupt as interrupt:
-        message, status = " ".join(["interrupted.", *getattr(interrupt, "__notes__", ())]), 130
+        message = " ".join(["interrupted.", *getattr(interrupt, "__notes__", ())])
+        status = _INTERRUPTED
     print(f"ctxmix-qubo: {printable(message)}", file=sys.stderr)
     return status
+
+
+def _chosen_command(words: Sequence[str]) -> str:
+    parser = argparse.ArgumentParser(
+        prog="ctxmix-qubo",
+        description="Find the best mix of probability models by ground-state search.",
+        epilog=f"commands:\n{aligned(list(COMMANDS.items()), '  ')}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="each has its --help")
+    return str(parser.parse_args(words).command)
+
+
+def _glued(words: Sequence[str]) -> list[str]:
+    """Join a value such as -1:1:0.5 or -1,1 to its flag. argparse would take it for another."""
+    glued: list[str] = []
+    for word in words:
+        if glued and re.fullmatch(r"--[\w-]+", glued[-1]) and re.match(r"-[\d.]", word):
+            glued[-1] += f"={word}"
+        else:
+            glued.append(word)
+    return glued
 
 
 def run() -> NoReturn:
@@ -45,5 +81,7 @@ def run() -> NoReturn:
     # again at exit, took a fifth of a small fit.
     gc.set_threshold(200_000)
     status = main()
+    if status == _INTERRUPTED:
+        os._exit(status)  # a thread may still be inside a long anneal, which cannot be stopped
     gc.freeze()
     sys.exit(status)

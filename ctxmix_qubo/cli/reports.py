@@ -115,12 +115,10 @@ def _search(search: Search, lam: float | None) -> str:
     if search.encoding:
         size = f"{search.variables} variables, {search.auxiliary} of them auxiliary"
         rows.insert(1, ("encoding", f"{search.encoding}: {size}"))
-    if "lam_levels" in search.details:
-        details = search.details
-        form = "centred" if details["centred"] else "as printed"
-        lam_levels = f"{len(details['lam_levels'])} levels of λ"
-        parts = (form, f"α = {details['alpha']:g}", lam_levels, f"keep={details['keep']}")
-        rows.append(("Hamiltonian", ", ".join(parts)))
+    if search.details.keys() >= {"alpha", "centred", "keep"}:
+        form = "centred" if search.details["centred"] else "as printed"
+        alpha, keep = (_shown(key, search.details[key]) for key in ("alpha", "keep"))
+        rows.append(("Hamiltonian", f"{form}, α = {alpha}, keep={keep}"))
     valid = "" if search.valid_share is None else f", {search.valid_share:.0%} valid"
     rows.append(("reads", f"{search.reads:,}{valid}"))
     if search.reached_ground_state is not None:

@@ -13,14 +13,13 @@ from numpy.typing import ArrayLike
 from ctxmix_qubo.loss.scales import log_sum_exp
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.qubo.encodings import Binary, states_of_codes
-from ctxmix_qubo.qubo.hamiltonian import lam_count
-from ctxmix_qubo.qubo.options import Table
+from ctxmix_qubo.qubo.hamiltonian import HamiltonianOptions, is_papers_case
 from ctxmix_qubo.qubo.reductions.tabulation import Spectrum, loss_table, points_at
-from ctxmix_qubo.search.plan import coarse_space, width_for
 from ctxmix_qubo.space.grid import Grid
 from ctxmix_qubo.space.space import GridLike, Space
 from ctxmix_qubo.support.arrays import Floats, Ints
 from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.task import Task, width_for
 
 MOST_QUBITS = 20
 MOST_EXPONENTS = 1 << 24  # basis states × symbols
@@ -51,11 +50,11 @@ class GrandHamiltonian:
         first_symbols: ArrayLike | None = None,
     ) -> "GrandHamiltonian":
         """Given `first_symbols`, τ and λ's levels are estimated from them and not taken from μ."""
-        if problem.form.kind != "distributions" or problem.pool != "log-linear":
+        if not is_papers_case(problem):
             raise InputError(
                 "the paper's protocol needs one target distribution and the log-linear pool"
             )
-        options, mu = Table(alpha, centred, lam), problem.rows.outcomes[0]
+        options, mu = HamiltonianOptions(alpha, centred, lam), problem.rows.outcomes[0]
         logs = problem.form.log_masses(problem.rows.values[0])
         logs = logs - log_sum_exp(logs, 1)
         known = problem
@@ -65,11 +64,9 @@ class GrandHamiltonian:
         width = width_for(5, problem.n_models)
         space = Space.of(problem, grid, None) if grid is not None else None
         sizes = space.levels.sizes.tolist() if space else [width] * problem.n_models
-        _require_room(
-            sum((size - 1).bit_length() for size in [lam_count(options), *sizes]), len(mu)
-        )
-        space = space or coarse_space(known, None, width)
-        spectrum = Spectrum.of(known, space, options)
+        _require_room(sum((size - 1).bit_length() for size in [options.lam_count, *sizes]), len(mu))
+        space = space or Task.coarse(known, None, width).space
+        spectrum = Spectrum.of(Task(known, space), options)
         states = states_of_codes([Binary(axis) for axis in spectrum.axes])
         # ω·η = w·ln p, and centring η on τ adds w·τ.
         slopes = np.vstack([np.ones(len(mu)), logs + known.single_losses[:, None] * centred])
@@ -79,7 +76,7 @@ class GrandHamiltonian:
             exponents[:, part] = (points_at(spectrum.axes, states[part]) @ slopes).T
         if exponents.max() > _LARGEST_EXPONENT:
             raise InputError("G overflows on this grid; use a narrower grid, or a larger floor")
-        losses = loss_table(problem, space)[states % space.states]
+        losses = loss_table(Task(problem, space))[states % space.states]
         return cls(space, spectrum.hamiltonian.alpha, mu, exponents, spectrum.axes, states, losses)
 
     @property

@@ -14,8 +14,7 @@ from ctxmix_qubo.quantum.drivers import Driver, driver_for
 from ctxmix_qubo.quantum.evolution import MOST_DENSITY_QUBITS, Evolution
 from ctxmix_qubo.quantum.grand import GrandHamiltonian, symbol_stream
 from ctxmix_qubo.quantum.spectrum import spectral_gaps
-from ctxmix_qubo.qubo.reductions.tabulation import TIE
-from ctxmix_qubo.solution import Search, Solution
+from ctxmix_qubo.solution import TIE, Search, Solution
 from ctxmix_qubo.space.grid import Grid
 from ctxmix_qubo.space.space import GridLike
 from ctxmix_qubo.support.arrays import Floats
@@ -57,10 +56,31 @@ def evolve(
 ) -> Evolution:
     """Simulate the paper's protocol on a classical computer.
 
-    `driver` is the transverse field's strength (derived if None), or a Hermitian matrix. With
-    `observed` symbols, τ is estimated from the first `warmup`, and trajectories read x from it;
-    μ is then used only to judge the result. `gap` is computed by default up to 14 qubits.
-    `time` is 100 if None, and a run that would take long is refused unless it or `dt` is given.
+    Args:
+        problem: one target distribution, in the log-linear pool.
+        grid: as for `fit`. The default has a few levels around the continuous optimum.
+        time: the length of the schedule (default 100). A run that would take long is refused
+            unless this or dt is given.
+        dt: how often ν is renewed (default: derived from the time).
+        method: auto, density, trajectories or ideal.
+        trajectories: how many to average.
+        refresh: renew ν; if not, one is kept throughout.
+        driver: the transverse field's strength (derived if None), or a Hermitian matrix.
+        alpha: as in `Table`, and so are `centred` and `lam`.
+        observed: a stream of symbols. Trajectories read x from it, and μ only judges the result.
+        warmup: the observed symbols from which τ is estimated.
+        points: the number of times at which to report.
+        gap: compute the spectral gap (default: up to 14 qubits).
+        seed: fixes the result.
+
+    Returns:
+        The ground state's probability, the energy and the purity over time, and the weights
+        that the last measurement gave.
+
+    >>> import ctxmix_qubo as cq
+    >>> problem = cq.Problem.from_distributions({"a": [4, 1], "b": [1, 9]}, target=[4, 1])
+    >>> cq.evolve(problem, [0, 1], time=20, method="ideal").solution.named_weights
+    {'a': 1.0, 'b': 0.0}
     """
     require_choice("method", method, METHODS)
     by_default = time is None and dt is None

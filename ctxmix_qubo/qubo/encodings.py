@@ -235,6 +235,11 @@ def register_for(encoding: str, levels: Floats, droppable: bool = False) -> Regi
     return (GatedBinary if gated else ENCODINGS[encoding])(levels, droppable)
 
 
+def bit_ranges(registers: Sequence[Register]) -> list[slice]:
+    ends = np.cumsum([register.size for register in registers]).tolist()
+    return [slice(end - register.size, end) for register, end in zip(registers, ends, strict=True)]
+
+
 def joint_patterns(digits: Sequence[Ints]) -> Ints:
     """Every combination of the digits' patterns, with the last digit varying fastest."""
     joint = np.zeros((1, 0), dtype=np.int8)

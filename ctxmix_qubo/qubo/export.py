@@ -5,10 +5,21 @@ from pathlib import Path
 
 import numpy as np
 
-from ctxmix_qubo.qubo.decoder import Decoder
-from ctxmix_qubo.qubo.model import Qubo
+from ctxmix_qubo.problem.provenance import SavedSource
+from ctxmix_qubo.qubo.qubo import Qubo
+from ctxmix_qubo.qubo.saved import SavedQubo
 from ctxmix_qubo.support import files
+from ctxmix_qubo.support.documents import Document
 from ctxmix_qubo.support.files import Json, PathLike
+
+
+class SavedExport(Document, kw_only=True):
+    KIND, VERSION = "qubo", 2
+
+    source: SavedSource | None
+    beta_range: tuple[float, float] | None
+    meanings: list[str]
+    decoder: SavedQubo
 
 
 def export_paths(stem: PathLike) -> list[Path]:
@@ -17,12 +28,13 @@ def export_paths(stem: PathLike) -> list[Path]:
 
 def export_qubo(qubo: Qubo, stem: PathLike) -> list[Path]:
     """Write STEM.bqm (dimod's format), STEM.coo (text) and STEM.json (the decoder)."""
-    record = {
-        "source": qubo.problem.origin.source,
-        "beta_range": qubo.beta_range,
-        "meanings": qubo.meanings,
-        "decoder": qubo.decoder.to_dict(),
-    }
+    source = qubo.problem.origin.source
+    record = SavedExport(
+        source=SavedSource.of(source) if source else None,
+        beta_range=qubo.beta_range,
+        meanings=qubo.meanings,
+        decoder=SavedQubo.of(qubo),
+    )
     binary, text, json = paths = export_paths(stem)
     # Nested, so that a failure leaves all three old files, and never a mismatched set.
     with (
@@ -34,7 +46,7 @@ def export_qubo(qubo: Qubo, stem: PathLike) -> list[Path]:
         coo_file.write(_coo_text(qubo).encode())
         bqm_file.flush()
         coo_file.flush()
-        files.write_document(json, "qubo", record)
+        record.save(json)
     return paths
 
 
@@ -49,7 +61,7 @@ def _coo_text(qubo: Qubo) -> str:
     return f"# vartype=BINARY\n# offset={float(offset)!r}\n" + "".join(lines)
 
 
-def load_decoder(path: PathLike) -> tuple[Decoder, Json | None]:
-    """The decoder in an exported STEM.json, and where its data came from."""
-    with files.reading_document(path, "qubo") as saved:
-        return Decoder.from_dict(saved["decoder"]), saved["source"]
+def load_decoder(path: PathLike) -> tuple[Qubo, Json | None]:
+    """The QUBO in an exported STEM.json, ready to `decode`, and where its data came from."""
+    saved = SavedExport.load(path)
+    return saved.decoder.qubo(saved.beta_range), saved.source.plain() if saved.source else None

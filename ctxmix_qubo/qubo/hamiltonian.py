@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctxmix_qubo.problem import Problem
-from ctxmix_qubo.qubo.options import Table
 from ctxmix_qubo.space.grid import Grid
 from ctxmix_qubo.support.arrays import Floats
-from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.errors import InputError, require_count, require_positive, spelled
+from ctxmix_qubo.support.options import option
 
 # A small α leaves λ's rounding error the least say in which weights win.
 DEFAULT_ALPHA = 0.1
@@ -23,17 +23,6 @@ DEFAULT_ALPHA = 0.1
 class Hamiltonian:
     alpha: float
     tau: Floats  # zeros when centred
-
-    @classmethod
-    def of(cls, problem: Problem, options: Table) -> "Hamiltonian":
-        printable = problem.form.kind == "distributions" and problem.pool == "log-linear"
-        if not options.centred and not printable:
-            raise InputError(
-                "centred=False gives equation (18) as printed, which is defined only for one "
-                "target distribution in the log-linear pool"
-            )
-        tau = np.zeros(problem.n_models) if options.centred else problem.single_losses
-        return cls(options.alpha or DEFAULT_ALPHA, tau)
 
     @property
     def best_log_sum(self) -> float:
@@ -46,25 +35,68 @@ class Hamiltonian:
         with np.errstate(over="ignore"):
             return self.alpha * np.expm1(centred + losses) ** 2 - centred
 
-    def lam_levels(self, options: Table, losses: Floats, shifts: Floats) -> Floats:
+    def lowest(self, lam: Floats, weights: Floats, losses: Floats) -> dict[str, float]:
+        """H, λ and S of the state with the least H."""
+        shifts = weights @ self.tau
+        energies = self.energies(lam, losses, shifts)
+        state = energies.argmin()
+        with np.errstate(over="ignore"):
+            total = float(np.exp(lam[state] - shifts[state] + losses[state]))
+        return {"energy": float(energies[state]), "lam": float(lam[state]), "total": total}
+
+
+@dataclass(frozen=True)
+class HamiltonianOptions:
+    """For a Hamiltonian over every level of λ and of each weight."""
+
+    alpha: float | None = option(None, "the weight of (S − 1)² (default 0.1)", "X")
+    centred: bool = option(True, "centre each model's code lengths; if not, (18) is as printed")
+    lam: Grid | int | None = option(
+        None,
+        "λ's levels, or how many to spread evenly (default: derived)",
+        "LOW:HIGH:STEP|N",
+        parse=lambda text: int(text) if text.isdecimal() else Grid.parse(text),
+    )
+
+    def __post_init__(self) -> None:
+        if self.alpha is not None:
+            require_positive("alpha", self.alpha)
+        if self.lam is not None and not isinstance(self.lam, Grid):
+            require_count("lam", self.lam)
+
+    @property
+    def lam_count(self) -> int:
+        if isinstance(self.lam, Grid):
+            return len(self.lam)
+        return self.lam or (2 if self.centred else 16)
+
+    def hamiltonian(self, problem: Problem) -> Hamiltonian:
+        if not self.centred and not is_papers_case(problem):
+            raise InputError(
+                f"{spelled('centred', False)} gives equation (18) as printed, which is defined "
+                "only for one target distribution in the log-linear pool"
+            )
+        tau = np.zeros(problem.n_models) if self.centred else problem.single_losses
+        return Hamiltonian(self.alpha or DEFAULT_ALPHA, tau)
+
+    def lam_levels(self, hamiltonian: Hamiltonian, losses: Floats, shifts: Floats) -> Floats:
         """λ's levels. Derived ones include the best λ for the best weights.
 
         H ≥ E + min(−ln S + α(S − 1)²), with equality at that level, so the ground state then has
         exactly the best weights.
         """
-        if isinstance(options.lam, Grid):
-            return options.lam.levels
-        normalisers = shifts - losses  # −ln Z
-        best = float(normalisers.flat[losses.argmin()]) + self.best_log_sum
-        if options.lam is None and options.centred:
-            return np.array([best - self.best_log_sum, best])
-        ideal = normalisers[np.isfinite(losses)] + self.best_log_sum
+        if isinstance(self.lam, Grid):
+            return self.lam.levels
+        normalisers, excess = shifts - losses, hamiltonian.best_log_sum  # −ln Z, and ln S*
+        best = float(normalisers.flat[losses.argmin()]) + excess
+        if self.lam is None and self.centred:
+            return np.array([best - excess, best])
+        ideal = normalisers[np.isfinite(losses)] + excess
         low, high = float(ideal.min()), max(float(ideal.max()), float(ideal.min()) + 1e-3)
-        levels = np.linspace(low, high, lam_count(options))
-        return levels if options.lam else levels + best - levels[np.abs(levels - best).argmin()]
+        levels = np.linspace(low, high, self.lam_count)
+        return levels if self.lam else levels + best - levels[np.abs(levels - best).argmin()]
 
 
-def lam_count(options: Table) -> int:
-    if isinstance(options.lam, Grid):
-        return len(options.lam)
-    return options.lam or (2 if options.centred else 16)
+def is_papers_case(problem: Problem) -> bool:
+    """One target distribution, in the log-linear pool."""
+    return problem.form.kind == "distributions" and problem.form.pooling.exponential

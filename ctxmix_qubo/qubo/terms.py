@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ctxmix_qubo.loss.objective import Expansion
-from ctxmix_qubo.qubo.encodings import Affine, Register
+from ctxmix_qubo.qubo.encodings import Affine, Register, bit_ranges
 from ctxmix_qubo.support.arrays import Floats, Ints
 from ctxmix_qubo.support.errors import InputError
 
@@ -14,11 +14,6 @@ if TYPE_CHECKING:
     import dimod
 
 MOST_VARIABLES = 8192
-
-
-def bit_ranges(registers: Sequence[Register]) -> list[slice]:
-    ends = np.cumsum([register.size for register in registers]).tolist()
-    return [slice(end - register.size, end) for register, end in zip(registers, ends, strict=True)]
 
 
 def require_variable_count(count: int) -> None:
@@ -82,12 +77,12 @@ class Terms:
         tangent = quadratic.value + quadratic.gradient @ offsets
         return float(tangent + np.minimum(quadratic.gradient[owners] * slopes, 0).sum())
 
-    def add_square(self, form: Affine, strength: float) -> None:
-        """strength · form²"""
-        size = len(form.coefficients)
+    def add_square(self, form: Affine, strength: float, first: int = 0) -> None:
+        """strength · form², where the form's bits begin at `first`."""
+        bits = slice(first, first + len(form.coefficients))
         self.offset += strength * form.offset**2
-        self.matrix[:size, :size] += strength * np.outer(form.coefficients, form.coefficients)
-        self.add_linear(2 * strength * form.offset * form.coefficients)
+        self.matrix[bits, bits] += strength * np.outer(form.coefficients, form.coefficients)
+        self.add_linear(2 * strength * form.offset * form.coefficients, first)
 
     def add_validity(self, strengths: Floats) -> None:
         for register, bits, strength in zip(self.registers, self.ranges, strengths, strict=True):

@@ -1,16 +1,18 @@
-"""What `fit` needs from a sampler of QUBOs."""
+"""What the search needs from a sampler."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from ctxmix_qubo.qubo.model import Qubo
+from ctxmix_qubo.qubo.model import Model, Reads
+from ctxmix_qubo.qubo.qubo import Qubo
 from ctxmix_qubo.support.errors import require_count
 from ctxmix_qubo.support.files import Json
+from ctxmix_qubo.support.options import option
 
 if TYPE_CHECKING:
     import dimod
@@ -18,11 +20,23 @@ if TYPE_CHECKING:
 
 def require_counts(options: Any) -> None:
     """Check the options that count something: those named num_* and max_*."""
-    for option in fields(options):
-        value = getattr(options, option.name)
-        unset = value is None and option.default is None
-        if option.name.startswith(("num_", "max_")) and not unset:
-            require_count(option.name, value)
+    for own in fields(options):
+        value = getattr(options, own.name)
+        unset = value is None and own.default is None
+        if own.name.startswith(("num_", "max_")) and not unset:
+            require_count(own.name, value)
+
+
+def reads_option(default: int) -> Any:
+    return option(default, "reads for each round", "N")
+
+
+def sweeps_option(default: int | None) -> Any:
+    return option(default, "sweeps for each read", "N")
+
+
+def calls_option(default: int) -> Any:
+    return option(default, "the most rounds of a fit", "N")
 
 
 class Seeds:
@@ -39,10 +53,10 @@ class Seeds:
 
 
 class Run(ABC):
-    """A sampler at work on one fit."""
+    """A sampler at work on one fit: it turns models into points."""
 
     @abstractmethod
-    def sample(self, qubo: Qubo) -> "dimod.SampleSet": ...
+    def read(self, model: Model) -> Reads: ...
 
     @property
     @abstractmethod
@@ -59,13 +73,13 @@ class Run(ABC):
 
 
 class Sampler(ABC):
-    """A sampler's options."""
+    """A sampler's options. A subclass is a dataclass of them."""
 
     name: ClassVar[str]
-    # Calls may cost money, so none is spent on trying a weaker penalty.
-    metered: ClassVar[bool] = False
-    # Coefficients are held to a few bits, so a window's range of couplings should be narrowed.
-    analog: ClassVar[bool] = False
+    uses_bits: ClassVar[bool] = True
+    analog: ClassVar[bool] = False  # coefficients are held to a few bits
+    metered: ClassVar[bool] = False  # calls may cost money, so a fit makes few
+    paid: ClassVar[bool] = False  # they do, so no verb makes them for many fits at once
 
     @property
     def label(self) -> str:
@@ -73,6 +87,22 @@ class Sampler(ABC):
 
     @abstractmethod
     def start(self, seed: int) -> AbstractContextManager[Run]: ...
+
+
+def read_bits(model: Model, sample: Callable[[Qubo], "dimod.SampleSet"]) -> Reads:
+    """Sample the model's QUBO, unless that has no bits and so only one state."""
+    qubo = model.qubo
+    return qubo.decode_all(sample(qubo) if qubo.num_variables else np.zeros((1, 0), np.int8))
+
+
+class QuboRun(Run):
+    """A run that samples bits."""
+
+    @abstractmethod
+    def sample(self, qubo: Qubo) -> "dimod.SampleSet": ...
+
+    def read(self, model: Model) -> Reads:
+        return read_bits(model, self.sample)
 
 
 class LocalSampler(Sampler):
@@ -84,20 +114,30 @@ class LocalSampler(Sampler):
         require_counts(self)
 
     @abstractmethod
-    def sample(self, qubo: Qubo, seeds: Seeds) -> "dimod.SampleSet": ...
+    def read(self, model: Model, seeds: Seeds) -> Reads: ...
 
     @contextmanager
     def start(self, seed: int) -> Iterator[Run]:
         yield _LocalRun(self, Seeds(seed))
 
 
+class BitSampler(LocalSampler):
+    """A local sampler of QUBOs."""
+
+    @abstractmethod
+    def sample(self, qubo: Qubo, seeds: Seeds) -> "dimod.SampleSet": ...
+
+    def read(self, model: Model, seeds: Seeds) -> Reads:
+        return read_bits(model, lambda qubo: self.sample(qubo, seeds))
+
+
 class _LocalRun(Run):
     def __init__(self, sampler: LocalSampler, seeds: Seeds) -> None:
         self._sampler, self._seeds, self._calls = sampler, seeds, 0
 
-    def sample(self, qubo: Qubo) -> "dimod.SampleSet":
+    def read(self, model: Model) -> Reads:
         self._calls += 1
-        return self._sampler.sample(qubo, self._seeds)
+        return self._sampler.read(model, self._seeds)
 
     @property
     def exhausted(self) -> bool:

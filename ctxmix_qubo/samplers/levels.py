@@ -1,28 +1,34 @@
 """Simulated annealing over levels, with no bits and no penalties."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
-from ctxmix_qubo.qubo.reductions.window import COLD_SHARE, LevelModel
-from ctxmix_qubo.samplers.base import Seeds, require_counts
+from ctxmix_qubo.qubo.level_model import COLD_SHARE, LevelModel
+from ctxmix_qubo.qubo.model import Model, Reads
+from ctxmix_qubo.samplers.base import LocalSampler, Seeds, calls_option, reads_option, sweeps_option
 from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.options import lists_options
 from ctxmix_qubo.support.parallel import ordered_map
 
 
+@lists_options()
 @dataclass(frozen=True)
-class Levels:
+class Levels(LocalSampler):
     """Anneals a window's quadratic model over all levels, visiting only feasible points."""
 
-    name: ClassVar[str] = "levels"
+    name = "levels"
+    uses_bits = False
 
-    num_reads: int = 16
-    num_sweeps: int = 1000  # a sweep proposes one move for each model
-    max_calls: int = 50
+    num_reads: int = reads_option(16)
+    num_sweeps: int = sweeps_option(1000)  # a sweep proposes one move for each model
+    max_calls: int = calls_option(50)
 
-    def __post_init__(self) -> None:
-        require_counts(self)
+    def read(self, model: Model, seeds: Seeds) -> Reads:
+        levels = model.over_levels
+        points = self.sample(levels, seeds)
+        energies, counts = levels.quadratic.values(points), np.ones(len(points), dtype=int)
+        return Reads(points, levels.space.feasible(points), energies, counts)
 
     def sample(self, model: LevelModel, seeds: Seeds) -> Floats:
         """The best point of each read, as (num_reads, n) weights."""

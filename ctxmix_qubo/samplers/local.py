@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ctxmix_qubo.qubo.model import Qubo
-from ctxmix_qubo.samplers.base import LocalSampler, Seeds
+from ctxmix_qubo.qubo.qubo import Qubo
+from ctxmix_qubo.samplers.base import BitSampler, Seeds, calls_option, reads_option, sweeps_option
 from ctxmix_qubo.support.errors import InputError, require_positive
-from ctxmix_qubo.support.parallel import ordered_map
+from ctxmix_qubo.support.options import lists_options, option
+from ctxmix_qubo.support.parallel import cancelled, ordered_map
 from ctxmix_qubo.support.text import listing
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def anneal(
 
     sampler, spins = SimulatedAnnealingSampler(), bqm.change_vartype("SPIN", inplace=False)
     samples = in_batches(
-        lambda **batch: sampler.sample(spins, **batch, **options),
+        lambda **batch: sampler.sample(spins, interrupt_function=cancelled, **batch, **options),
         num_reads,
         seeds,
         _READS_PER_BATCH,
@@ -48,16 +49,19 @@ def anneal(
     return samples.change_vartype(bqm.vartype)
 
 
+@lists_options()
 @dataclass(frozen=True)
-class Neal(LocalSampler):
+class Neal(BitSampler):
     """Simulated annealing, by dwave-neal."""
 
     name = "neal"
 
-    num_reads: int = 64
-    num_sweeps: int = 500
-    beta_range: tuple[float, float] | None = None  # derived from the QUBO if None
-    max_calls: int = 100
+    num_reads: int = reads_option(64)
+    num_sweeps: int = sweeps_option(500)
+    beta_range: tuple[float, float] | None = option(
+        None, "inverse temperatures (default: derived)", "HOT,COLD"
+    )
+    max_calls: int = calls_option(100)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -73,15 +77,16 @@ class Neal(LocalSampler):
         return anneal(qubo.bqm, self.num_reads, seeds, num_sweeps=self.num_sweeps, beta_range=betas)
 
 
+@lists_options()
 @dataclass(frozen=True)
-class Tabu(LocalSampler):
+class Tabu(BitSampler):
     """Tabu search. It stops by count and not by the clock, so a seed fixes its result."""
 
     name = "tabu"
 
-    num_reads: int = 8
-    num_restarts: int = 1
-    max_calls: int = 50
+    num_reads: int = reads_option(8)
+    num_restarts: int = option(1, "restarts for each read", "N")
+    max_calls: int = calls_option(50)
 
     def sample(self, qubo: Qubo, seeds: Seeds) -> "dimod.SampleSet":
         from dwave.samplers import TabuSampler
@@ -97,20 +102,25 @@ class Tabu(LocalSampler):
         )
 
 
+@lists_options()
 @dataclass(frozen=True)
-class PathIntegral(LocalSampler):
+class PathIntegral(BitSampler):
     """A classical Monte Carlo simulation of a transverse-field anneal."""
 
     name = "path-integral"
 
-    num_reads: int = 16
-    num_sweeps: int = 200
-    max_calls: int = 50
+    num_reads: int = reads_option(16)
+    num_sweeps: int = sweeps_option(200)
+    max_calls: int = calls_option(50)
 
     def sample(self, qubo: Qubo, seeds: Seeds) -> "dimod.SampleSet":
         from dwave.samplers import PathIntegralAnnealingSampler
 
-        options = {"num_sweeps": self.num_sweeps, "beta_range": qubo.beta_range}
+        options = {
+            "num_sweeps": self.num_sweeps,
+            "beta_range": qubo.beta_range,
+            "interrupt_function": cancelled,
+        }
         return in_batches(
             lambda **batch: PathIntegralAnnealingSampler().sample(qubo.bqm, **batch, **options),
             self.num_reads,
@@ -119,14 +129,15 @@ class PathIntegral(LocalSampler):
         )
 
 
+@lists_options()
 @dataclass(frozen=True)
-class Exact(LocalSampler):
+class Exact(BitSampler):
     """The lowest states, by variable elimination. It takes about 25 mutually coupled bits."""
 
     name = "exact"
 
-    num_reads: int = 1
-    max_calls: int = 50
+    num_reads: int = reads_option(1)
+    max_calls: int = calls_option(50)
 
     def sample(self, qubo: Qubo, seeds: Seeds) -> "dimod.SampleSet":
         from dwave.samplers import TreeDecompositionSolver
@@ -145,33 +156,40 @@ class Exact(LocalSampler):
             raise too_large from None
 
 
+@lists_options()
 @dataclass(frozen=True)
-class Random(LocalSampler):
-    """Uniformly random bits: the control that shows what the classical steps do alone."""
+class Random(BitSampler):
+    """Random feasible points: the control that shows what the rounds gain with no annealer."""
 
     name = "random"
 
-    num_reads: int = 64
-    max_calls: int = 20
+    num_reads: int = reads_option(64)
+    max_calls: int = calls_option(20)
 
     def sample(self, qubo: Qubo, seeds: Seeds) -> "dimod.SampleSet":
         import dimod
 
-        shape = (self.num_reads, qubo.num_variables)
-        bits = np.random.default_rng(seeds.next()).integers(2, size=shape, dtype=np.int8)
-        return dimod.SampleSet.from_samples_bqm((bits, range(shape[1])), qubo.bqm)
+        generator = np.random.default_rng(seeds.next())
+        bits = qubo.completed(qubo.code.draw(qubo.space, self.num_reads, generator))
+        return dimod.SampleSet.from_samples_bqm((bits, range(qubo.num_variables)), qubo.bqm)
 
 
+@lists_options()
 @dataclass(frozen=True)
-class Dimod(LocalSampler):
-    """Any dimod sampler. It gets a seed, reads and temperatures if it knows those options."""
+class Dimod(BitSampler):
+    """Any dimod sampler. It gets a seed, reads and temperatures if it knows those options.
+
+    Args:
+        sampler: an object with dimod's `sample` method.
+        options: keywords for that method. One that the sampler does not list is an error.
+    """
 
     name = "dimod"
     metered = True
 
     sampler: Any
     options: Mapping[str, Any] = field(default_factory=dict)
-    max_calls: int = 8
+    max_calls: int = calls_option(8)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -102,7 +102,7 @@ class Swaps:
         if np.isinf(here.value) or region.slack(here.centre, here.gradient) > _STEEP:
             return False
         gain = here.value - float(here.values(region.minimise(here)))
-        return here.value - 4 * gain > self._incumbent.loss
+        return here.value - 4 * gain > self._incumbent.value
 
     def _refit_on_grid(self, models: Ints, quadratic: Expansion) -> None:
         if self._space.sums_to_one and not self._reaches_one(models):
@@ -112,7 +112,7 @@ class Swaps:
         if self._hopeless(objective.expand(guess), space.region):
             return
         optimum = minimise(objective, space.region, guess, 1e-4)
-        if optimum.lower_bound >= self._incumbent.loss:
+        if optimum.lower_bound >= self._incumbent.value:
             return
         rounded = space.levels.snap(optimum.weights)
         if space.sums_to_one:

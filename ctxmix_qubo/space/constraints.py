@@ -9,26 +9,33 @@ from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.problem.inputs import as_names, by_name, numbers, positions
 from ctxmix_qubo.support.arrays import Floats
 from ctxmix_qubo.support.errors import InputError, is_between, require_count, require_instance
+from ctxmix_qubo.support.options import lists_options, option
 from ctxmix_qubo.support.text import listing
 
 
+@lists_options()
 @dataclass(frozen=True)
 class Constraints:
-    """A model is used, and pays its cost, if its weight is not 0."""
+    """Which models a mixture may use. A model is used, and pays its cost, if its weight is not 0.
 
-    max_models: int | None = None
-    costs: Mapping[str, float] | Sequence[float] | None = None
-    budget: float | None = None
-    include: Sequence[str] = ()  # their weights must not be 0
-    exclude: Sequence[str] = ()  # their weights must be 0
+    Under `max_models` or `budget`, every grid also gains the level 0.
+    """
+
+    max_models: int | None = option(None, "use at most this many models", "K")
+    costs: Mapping[str, float] | Sequence[float] | None = option(
+        None, "each model's cost, by name or in order", command=False
+    )
+    budget: float | None = option(None, "the most that the models in use may cost", "X")
+    include: Sequence[str] = option((), "models that must be used", "NAMES")
+    exclude: Sequence[str] = option((), "models that must not be used", "NAMES")
 
     def __post_init__(self) -> None:
         if self.max_models is not None:
             require_count("max_models", self.max_models)
         if self.budget is not None and self.budget != 0 and not is_between(0, self.budget, np.inf):
             raise InputError(f"budget must be a finite number, not negative: {self.budget!r}")
-        for option in ("include", "exclude"):
-            object.__setattr__(self, option, as_names(getattr(self, option)))
+        for name in ("include", "exclude"):
+            object.__setattr__(self, name, as_names(getattr(self, name)))
         if both := sorted(set(self.include) & set(self.exclude)):
             raise InputError(f"{listing(both)} is both included and excluded")
 

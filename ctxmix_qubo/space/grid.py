@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ctxmix_qubo.loss.pools import pool_named
 from ctxmix_qubo.support.arrays import Floats
 from ctxmix_qubo.support.errors import InputError
 
 MOST_LEVELS = 1 << 20
 DEFAULT_STEP = Fraction(1, 256)
-_DEFAULT_REACH = 8
 # Squares of levels, and of the steps between them, must stay well inside float64.
 _SMALLEST, _LARGEST = 1e-30, 1e30
 
@@ -40,7 +40,16 @@ def _level(value: Number) -> Fraction:
 
 
 class Grid:
-    """Evenly spaced levels from `low` to `high`, both included. `Grid.of` takes any levels."""
+    """Evenly spaced levels for a weight. `Grid.of` takes any levels.
+
+    Args:
+        low: the least level.
+        high: the greatest, which the step must reach exactly.
+        step: the distance between levels. Each of the three may be a fraction, such as "1/6".
+
+    >>> Grid(0, 1, "1/4").levels
+    array([0.  , 0.25, 0.5 , 0.75, 1.  ])
+    """
 
     __slots__ = ("_levels", "_spec")
 
@@ -86,8 +95,9 @@ class Grid:
         stride = as_fraction(step)
         if stride <= 0:
             raise InputError(f"a grid's step must be positive, not {step}")
-        if pool != "linear":
-            reach = max(_DEFAULT_REACH // stride, 1) * stride
+        pooling = pool_named(pool)
+        if not pooling.sums_to_one:
+            reach = max(pooling.reach[1] // stride, 1) * stride
             return cls(-reach, reach, stride)
         if stride.numerator != 1:
             raise InputError(

@@ -20,7 +20,8 @@ class LevelSets:
         for model, levels in enumerate(per_model):
             sharers.setdefault(id(levels), []).append(model)
         self._groups = [(per_model[models[0]], np.array(models)) for models in sharers.values()]
-        self.flat = np.concatenate([levels for levels, _ in self._groups])
+        self.distinct = [levels for levels, _ in self._groups]
+        self.flat = np.concatenate(self.distinct)
         self.sizes = np.array([len(levels) for levels in per_model])
         self.starts = np.empty_like(self.sizes)
         start = 0

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ctxmix_qubo.loss.pools import pool_named
 from ctxmix_qubo.loss.region import Region
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.problem.inputs import by_name, positions
@@ -16,7 +17,6 @@ from ctxmix_qubo.space.levels import LevelSets, evenly_spaced
 from ctxmix_qubo.space.simplex import SUM_TOLERANCE, apportion, cheapest_unit_sum
 from ctxmix_qubo.support.arrays import Bools, Floats, Ints
 from ctxmix_qubo.support.errors import InputError, Unsatisfiable
-from ctxmix_qubo.support.files import Json
 from ctxmix_qubo.support.text import listing
 
 GridLike = Grid | Iterable[Number] | Mapping[str, Grid | Iterable[Number]]
@@ -35,7 +35,7 @@ class Space:
     ) -> "Space":
         """Apply the constraints to the grid, and refuse those that nothing can satisfy."""
         constraints = as_constraints(constraints).completed_by(problem)
-        names, linear = problem.names, problem.pool == "linear"
+        names, shares = problem.names, pool_named(problem.pool).sums_to_one
         positions([*constraints.include, *constraints.exclude], names, "the problem")
         limits = []
         if constraints.max_models is not None:
@@ -43,7 +43,7 @@ class Space:
         if constraints.budget is not None:
             limits.append(Limit("budget", constraints.cost_vector(names), constraints.budget))
         grids = _grid_per_model(grid, problem)
-        usable = {own: _usable_levels(own, linear, bool(limits)) for own in set(grids)}
+        usable = {own: _usable_levels(own, shares, bool(limits)) for own in set(grids)}
         per_model = [usable[own] for own in grids]
         for model, name in enumerate(names):
             if name in constraints.exclude:
@@ -53,7 +53,7 @@ class Space:
                 if not len(per_model[model]):
                     raise InputError(f"{name!r} must be included, but its only level is 0")
         binding = tuple(limit for limit in limits if limit.costs.sum() > limit.allowance)
-        space = cls(names, LevelSets(per_model), linear, binding)
+        space = cls(names, LevelSets(per_model), shares, binding)
         space.round(space.region.middle())  # raises if there is no feasible point
         return space
 
@@ -68,6 +68,15 @@ class Space:
     @property
     def states(self) -> int:
         return math.prod(self.levels.sizes.tolist())
+
+    @property
+    def room(self) -> int:
+        """How many models of average cost the limits allow."""
+        counts = [limit.cap / limit.costs.mean() for limit in self.limits]
+        return max(int(min(counts, default=len(self.names))), 1)
+
+    def on_levels(self, levels: LevelSets) -> "Space":
+        return replace(self, levels=levels)
 
     def select(self, models: Ints) -> "Space":
         """The space of these models alone, with the others at zero."""
@@ -98,15 +107,26 @@ class Space:
 
         The linear pool rounds by largest remainders.
         """
-        kept = self._largest_affordable(weights)
+        return self._round_kept(weights, self._first_affordable(np.abs(weights)))
+
+    def draw(self, count: int, generator: np.random.Generator) -> Floats:
+        """Random feasible points: random levels, of a random choice of models under limits."""
+        shape = (count, len(self.names))
+        points = self.levels.at(generator.integers(self.levels.sizes, size=shape))
+        if not (self.limits or self.sums_to_one):
+            return points
+        kept = map(self._first_affordable, generator.random(shape))
+        return np.array(list(map(self._round_kept, points, kept)))
+
+    def _round_kept(self, weights: Floats, kept: Bools) -> Floats:
         if not self.sums_to_one:
             return np.where(kept, self.levels.snap(weights), 0)
         point = apportion(self.levels, np.where(kept, weights, 0), kept)
         return point if self.feasible(point) else cheapest_unit_sum(self.levels, self.limits)
 
-    def _largest_affordable(self, weights: Floats) -> Bools:
+    def _first_affordable(self, priority: Floats) -> Bools:
         if not self.limits:
-            return np.ones(len(weights), dtype=bool)
+            return np.ones(len(priority), dtype=bool)
         kept = self.forced
         for limit in self.limits:
             if kept @ limit.costs > limit.allowance:
@@ -118,7 +138,7 @@ class Space:
         candidates = np.flatnonzero(~kept & (self.levels.sizes > 1))
         if not kept.any() and not self.affordable(np.eye(len(kept), dtype=bool)[candidates]).any():
             raise Unsatisfiable("the constraints leave no model to use: none is within the budget")
-        for model in candidates[np.argsort(-np.abs(weights[candidates]), kind="stable")]:
+        for model in candidates[np.argsort(-priority[candidates], kind="stable")]:
             kept[model] = True
             kept[model] = self.affordable(kept)
         return kept
@@ -149,7 +169,7 @@ class Space:
                 # The gap where 0 was taken out would stop a binary code.
                 own = own[np.sign(own) == np.sign(anchor[model])]
             windows.append(own)
-        return replace(self, levels=LevelSets(windows))
+        return self.on_levels(LevelSets(windows))
 
     def at_grid_end(self, weights: Floats) -> tuple[str, ...]:
         """The models whose weight may be held back by their grid's range."""
@@ -160,27 +180,6 @@ class Space:
         if self.sums_to_one:
             at_end &= weights != 1
         return tuple(self.names[model] for model in np.flatnonzero(at_end))
-
-    def to_dict(self) -> Json:
-        shared = {id(levels): levels for levels in self.levels}
-        numbering = {key: number for number, key in enumerate(shared)}
-        return {
-            "names": self.names,
-            "grids": list(shared.values()),
-            "grid_of_model": [numbering[id(levels)] for levels in self.levels],
-            "sums_to_one": self.sums_to_one,
-            "limits": [vars(limit) for limit in self.limits],
-        }
-
-    @classmethod
-    def from_dict(cls, saved: Json) -> "Space":
-        grids = [np.array(levels, dtype=np.float64) for levels in saved["grids"]]
-        return cls(
-            tuple(saved["names"]),
-            LevelSets([grids[number] for number in saved["grid_of_model"]]),
-            saved["sums_to_one"],
-            tuple(Limit(x["name"], np.array(x["costs"]), x["cap"]) for x in saved["limits"]),
-        )
 
 
 def _grid_per_model(grid: GridLike | None, problem: Problem) -> Sequence[Grid]:
@@ -196,9 +195,9 @@ def _as_grid(grid: Grid | Iterable[Number]) -> Grid:
     return grid if isinstance(grid, Grid) else Grid.of(grid)
 
 
-def _usable_levels(grid: Grid, linear: bool, droppable: bool) -> Floats:
+def _usable_levels(grid: Grid, shares: bool, droppable: bool) -> Floats:
     levels = np.union1d(grid.levels, 0) if droppable else grid.levels
-    if not linear:
+    if not shares:
         return levels
     if not 0 <= levels[0] <= 1:
         raise InputError(f"a linear pool's weights lie from 0 to 1, but a grid has {levels[0]:g}")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ctxmix_qubo.qubo.encodings import ENCODINGS
 from ctxmix_qubo.study.rows import Row, rows_as_csv, save_rows
 from ctxmix_qubo.study.statistics import success_interval, time_to_solution
+from ctxmix_qubo.support import files
 from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.files import Json, PathLike
 from ctxmix_qubo.support.plotting import COLOURS, drawing
@@ -59,7 +60,7 @@ class Comparison:
         return len(self.rows)
 
     def to_dict(self) -> Json:
-        return {"rows": [asdict(row) for row in self.rows]}
+        return files.document("comparison", {"rows": [asdict(row) for row in self.rows]})
 
     def to_csv(self) -> str:
         return rows_as_csv(self.rows)

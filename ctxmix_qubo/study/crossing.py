@@ -9,18 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from ctxmix_qubo.api.plan import Named, as_sampler
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.problem.synthetic import synthetic_problem
 from ctxmix_qubo.qubo.encodings import ENCODINGS
-from ctxmix_qubo.qubo.options import Table, Window
+from ctxmix_qubo.qubo.reductions.table import Table
+from ctxmix_qubo.qubo.reductions.window import Window
 from ctxmix_qubo.samplers.base import Sampler
-from ctxmix_qubo.samplers.leap.jobs import LeapSampler
-from ctxmix_qubo.samplers.levels import Levels
 from ctxmix_qubo.samplers.local import Dimod
-from ctxmix_qubo.samplers.registry import as_sampler, sampler_named
-from ctxmix_qubo.search.plan import Reduction, coarse_space
 from ctxmix_qubo.space.constraints import Constraints
-from ctxmix_qubo.space.space import GridLike, Space
+from ctxmix_qubo.space.space import GridLike
 from ctxmix_qubo.study.comparison import Comparison
 from ctxmix_qubo.study.rows import Row, load_rows, save_rows
 from ctxmix_qubo.study.trials import Instance
@@ -28,6 +26,7 @@ from ctxmix_qubo.support.errors import InputError, require_choice, require_count
 from ctxmix_qubo.support.files import Json, PathLike
 from ctxmix_qubo.support.parallel import serial_blas
 from ctxmix_qubo.support.progress import track
+from ctxmix_qubo.task import Task
 
 _NAMED: dict[str, Table | Window] = {
     "table": Table(),
@@ -49,7 +48,7 @@ def compare(
     grid: GridLike | None = None,
     *,
     encodings: Sequence[str] = tuple(ENCODINGS),
-    reductions: Sequence[Reduction] = ("table", "window"),
+    reductions: Sequence[str | Table | Window] = ("table", "window"),
     samplers: Sequence[Any] = ("neal",),
     levels: Sequence[int] | None = None,
     models: Sequence[int] | None = None,
@@ -63,9 +62,18 @@ def compare(
 ) -> Comparison:
     """Raw reads of every combination, on `problem` or else on a seeded suite.
 
-    `models` takes the problem's first so many. Without a `grid`, each of `levels` gives that many
-    levels around the continuous optimum. "printed" is the table of (18) as printed. Rows are
-    written to `output` (.csv or .json) as they finish, and those already there are not run again.
+    Args:
+        encodings: how levels are held in bits.
+        reductions: names or options; printed is the table of (18) as printed.
+        samplers: as for fit, but none that is paid for.
+        levels: without a grid, how many around the continuous optimum (default 4,8).
+        models: use the first so many (default 2,3,4, or all of the problem's).
+        alphas: values of α.
+        penalty_scales: multiples of the derived penalties.
+        instances: problems of each size in the built-in suite.
+        num_reads: reads for each row.
+        seed: fixes the suite and the reads.
+        output: a .csv or .json that gets each row as it finishes. Rows there are not run again.
     """
     require_count("num_reads", num_reads)
     require_count("instances", instances)
@@ -75,7 +83,7 @@ def compare(
     levels, models, alphas, scales = map(_listed, (levels, models, alphas, penalty_scales))
     variants = list(_variants(_listed(reductions), alphas, scales))
     runners = [_runner(sampler, num_reads) for sampler in _listed(samplers)]
-    if any(isinstance(runner, Levels) for runner in runners) and not any(
+    if any(not runner.uses_bits for runner in runners) and not any(
         isinstance(variant, Window) for variant in variants
     ):
         raise InputError("the levels sampler anneals only a window; add that reduction")
@@ -108,7 +116,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _variants(
-    reductions: Sequence[Reduction], alphas: Sequence[float], scales: Sequence[float]
+    reductions: Sequence[str | Table | Window], alphas: Sequence[float], scales: Sequence[float]
 ) -> Iterator[Table | Window]:
     """`keep` uses the table's low spectrum, so the form that does not is always run beside it."""
     variants: list[Table | Window] = []
@@ -126,12 +134,12 @@ def _variants(
     return iter(dict.fromkeys(variants))
 
 
-def _runner(sampler: Any, reads: int) -> Sampler | Levels:
+def _runner(sampler: Any, reads: int) -> Sampler:
     if isinstance(sampler, str) and sampler not in ("exact", "hybrid"):
-        runner = sampler_named(sampler, {"num_reads": reads})
+        runner = as_sampler(Named(sampler, {"num_reads": reads}))
     else:
         runner = as_sampler(sampler)
-    if isinstance(runner, LeapSampler):
+    if runner.paid:
         raise InputError(
             "a comparison would submit jobs for every row; rehearse with qpu-sim, or pass a "
             "dimod sampler of your own if you mean to pay for them"
@@ -139,15 +147,15 @@ def _runner(sampler: Any, reads: int) -> Sampler | Levels:
     return runner
 
 
-def _warm_up(runners: Sequence[Sampler | Levels]) -> None:
+def _warm_up(runners: Sequence[Sampler]) -> None:
     """Imports and compilation must not be charged to the first row."""
     problem = synthetic_problem(2, symbols=4)
-    instance = Instance("", problem, coarse_space(problem, None, 2))
+    instance = Instance("", Task.coarse(problem, None, 2))
     for runner in runners:
-        if isinstance(runner, Levels):
-            instance.sample_levels(Window(), runner, 0)
-        elif not isinstance(runner, Dimod):
-            instance.sample_qubo(Table(), "binary", runner, 1, 0)
+        if not runner.uses_bits:
+            instance.sample(Window(), None, runner, 1, 0)
+        elif not runner.metered or runner.analog:
+            instance.sample(Table(), "binary", runner, 1, 0)
 
 
 def _instances(
@@ -178,17 +186,17 @@ def _instances(
             ]
         for width, (label, own) in product([0] if grid is not None else levels or (4, 8), named):
             if grid is not None:
-                yield Instance(label, own, Space.of(own, grid, constraints))
+                yield Instance(label, Task.of(own, grid, constraints))
             else:
                 require_count("each of levels", width, least=2)
-                yield Instance(label, own, coarse_space(own, constraints, width))
+                yield Instance(label, Task.coarse(own, constraints, width))
 
 
 def _trials(
     instance: Instance,
     variants: Sequence[Table | Window],
     encodings: Sequence[str],
-    runners: Sequence[Sampler | Levels],
+    runners: Sequence[Sampler],
     reads: int,
     seed: int,
 ) -> Iterator[_Trial]:
@@ -196,21 +204,21 @@ def _trials(
         known = (instance.fingerprint, encoding, sampler, reads, seed, *settings)
         # The letter keeps a spreadsheet from taking the hash for a number.
         key = "k" + hashlib.sha256(repr(known).encode()).hexdigest()[:16]
-        size = (instance.problem.n_models, int(instance.space.levels.sizes.max()))
+        size = (instance.task.problem.n_models, int(instance.task.space.levels.sizes.max()))
         return Row(key, instance.label, *size, reduction, encoding, sampler, **more)
 
     for options, runner in product(variants, runners):
         settings = (options, runner.options if isinstance(runner, Dimod) else runner)
         name, scale = _reduction_label(options), options.penalty_scale
-        if isinstance(runner, Levels):
+        if not runner.uses_bits:
             if isinstance(options, Window):
-                measure = partial(instance.sample_levels, options, runner, seed)
+                measure = partial(instance.sample, options, None, runner, reads, seed)
                 yield _Trial(
                     heading(name, "none", runner.name, *settings, penalty_scale=scale), measure
                 )
             continue
         for encoding in encodings:
-            measure = partial(instance.sample_qubo, options, encoding, runner, reads, seed)
+            measure = partial(instance.sample, options, encoding, runner, reads, seed)
             row = heading(name, encoding, runner.label, *settings, penalty_scale=scale)
             yield _Trial(replace(row, alpha=getattr(options, "alpha", None)), measure)
     guesses = partial(instance.guess, _GUESSES_PER_READ * reads, seed)

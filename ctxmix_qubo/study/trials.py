@@ -7,23 +7,24 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ctxmix_qubo.problem import Problem
-from ctxmix_qubo.qubo.decoder import Decoded
-from ctxmix_qubo.qubo.options import Table, Window
-from ctxmix_qubo.qubo.reductions.tabulation import TIE, all_points, loss_table, table_work
-from ctxmix_qubo.qubo.reductions.window import LevelModel
+from ctxmix_qubo.api.plan import Plan
+from ctxmix_qubo.qubo.level_model import LevelModel
+from ctxmix_qubo.qubo.model import Reads
+from ctxmix_qubo.qubo.reductions.base import Backend, Reduction
+from ctxmix_qubo.qubo.reductions.tabulation import all_points, loss_table, table_work
+from ctxmix_qubo.qubo.reductions.window import Window
+from ctxmix_qubo.qubo.saved import SavedSpace
 from ctxmix_qubo.samplers.base import Sampler, Seeds
 from ctxmix_qubo.samplers.leap.chip import IDEAL_SIZES, ideal_chip
 from ctxmix_qubo.samplers.levels import Levels
-from ctxmix_qubo.samplers.local import Neal
-from ctxmix_qubo.search.api import carry_out, first_qubo
-from ctxmix_qubo.search.plan import Plan
-from ctxmix_qubo.search.start import Start
-from ctxmix_qubo.space.space import Space
+from ctxmix_qubo.search.loop import Method, first_model
+from ctxmix_qubo.solution import TIE
 from ctxmix_qubo.study.statistics import success_interval, time_to_solution
 from ctxmix_qubo.support.arrays import Bools, Floats, Ints
+from ctxmix_qubo.support.documents import plain
 from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.files import Json, to_json
+from ctxmix_qubo.task import Task
 
 _MOST_ENUMERATED = 1 << 20
 _MOST_WORK = 1 << 28
@@ -46,66 +47,61 @@ class Instance:
     """One problem on one grid."""
 
     label: str
-    problem: Problem
-    space: Space
-
-    @cached_property
-    def start(self) -> Start:
-        return Start.of(self.problem, self.space)
+    task: Task
 
     @cached_property
     def fingerprint(self) -> str:
-        losses = [f"{loss:.10g}" for loss in self.problem.single_losses]
-        known = [self.problem.pool, self.problem.n_events, losses, self.space.to_dict()]
+        problem = self.task.problem
+        losses = [f"{loss:.10g}" for loss in problem.single_losses]
+        known = [problem.pool, problem.n_events, losses, plain(SavedSpace.of(self.task.space))]
         return hashlib.sha256(to_json(known).encode()).hexdigest()
 
     @property
     def enumerable(self) -> bool:
-        small = self.space.states <= _MOST_ENUMERATED
-        return small and table_work(self.problem, self.space) <= _MOST_WORK
+        return self.task.space.states <= _MOST_ENUMERATED and table_work(self.task) <= _MOST_WORK
 
     @cached_property
     def least_loss(self) -> float:
         if self.enumerable:
-            return float(loss_table(self.problem, self.space).min())
-        plan = Plan(self.space, Window(), "domain-wall", _THOROUGH)
-        best = carry_out(plan, Start.of(self.problem, self.space), seed=0, stand_in=True)
-        return self.problem.loss(best.weights)
+            return float(loss_table(self.task).min())
+        plan = Plan(self.task, Method(Window(), Backend(), "", own_weights=False), _THOROUGH)
+        return plan.carry_out(seed=0).objective or 0.0
 
-    def whole(self, options: Table | Window) -> Table | Window:
-        """By default a window spans the whole grid, since on two levels all codes are alike."""
-        if isinstance(options, Table) or options.width:
-            return options
-        return replace(options, width=max(int(self.space.levels.sizes.max()), 2))
-
-    def sample_qubo(
-        self, options: Table | Window, encoding: str, sampler: Sampler, reads: int, seed: int
+    def sample(
+        self, reduction: Reduction, encoding: str | None, sampler: Sampler, reads: int, seed: int
     ) -> Json:
-        options, start = self.whole(options), self.start
+        """By default a window spans the whole grid, since on two levels all codes are alike."""
+        if sampler.uses_bits and getattr(reduction, "width", 0) is None:
+            width: Json = {"width": max(int(self.task.space.levels.sizes.max()), 2)}
+            reduction = replace(reduction, **width)  # type: ignore[type-var]
+        assert self.task.optimum is not None
         began = time.perf_counter()
-        qubo = first_qubo(Plan(self.space, options, encoding, Neal()), start)
+        model = first_model(self.task, reduction, Backend(encoding))
+        qubo = model.qubo if sampler.uses_bits else None
         build_seconds = time.perf_counter() - began
-        if not qubo.num_variables:
+        if qubo and not qubo.num_variables:
             raise InputError("every weight has one level, so there is nothing to sample")
         with sampler.start(seed) as run:
-            batches: list[Decoded] = []
-            seconds = 0.0
-            while sum(batch.counts.sum() for batch in batches) < reads and not run.exhausted:
-                began = time.perf_counter()
-                samples = run.sample(qubo)
-                seconds += time.perf_counter() - began
-                batches.append(qubo.decode_all(samples))
+            batches: list[Reads] = []
+            began = time.perf_counter()
+            while sum(batch.total for batch in batches) < reads and not run.exhausted:
+                batches.append(run.read(model))
+            seconds = time.perf_counter() - began
         weights, valid, energy, counts = (
             np.concatenate([getattr(batch, name) for batch in batches])
             for name in ("weights", "valid", "energy", "counts")
         )
-        if isinstance(options, Table):
-            hits = np.concatenate([qubo.decoder.at_ground(batch) for batch in batches])
-            ground = "enumerated"
+        if qubo and qubo.ground:
+            hits, ground = np.concatenate(list(map(qubo.at_ground, batches))), "enumerated"
         else:
-            hits, ground = _at_least(start.first_model.windowed(options), energy, valid)
+            hits, ground = _at_least(model.over_levels, energy, valid)
+        figures = _successes(hits, counts, seconds, ground) | self._quality(weights, valid, counts)
+        if qubo is None:
+            return figures
         least, greatest = qubo.coefficient_range
-        return {
+        for name in IDEAL_SIZES:
+            figures |= _footprint(name, qubo.num_variables)
+        return figures | {
             "alpha": qubo.details.get("alpha"),
             "variables": qubo.num_variables,
             "auxiliary": qubo.num_auxiliary,
@@ -113,33 +109,16 @@ class Instance:
             "least_coefficient": least,
             "greatest_coefficient": greatest,
             "build_seconds": build_seconds,
-            **{
-                k: v
-                for name in IDEAL_SIZES
-                for k, v in _footprint(name, qubo.num_variables).items()
-            },
-            **_successes(hits, counts, seconds, ground),
-            **self._quality(weights, valid, counts),
         }
-
-    def sample_levels(self, options: Window, sampler: Levels, seed: int) -> Json:
-        model = self.start.first_model
-        model = model.windowed(options) if options.width else model
-        began = time.perf_counter()
-        weights = sampler.sample(model, Seeds(seed))
-        seconds = time.perf_counter() - began
-        valid, counts = self.space.feasible(weights), np.ones(len(weights), dtype=int)
-        hits, ground = _at_least(model, model.quadratic.values(weights), valid)
-        return _successes(hits, counts, seconds, ground) | self._quality(weights, valid, counts)
 
     def guess(self, reads: int, seed: int) -> Json:
         """Random levels, scored on the true loss. Success is the best weights."""
         least, began = self.least_loss, time.perf_counter()
-        sizes = self.space.levels.sizes
-        weights = self.space.levels.at(
+        sizes = self.task.space.levels.sizes
+        weights = self.task.space.levels.at(
             np.random.default_rng(seed).integers(sizes, size=(reads, len(sizes)))
         )
-        valid, counts = self.space.feasible(weights), np.ones(reads, dtype=int)
+        valid, counts = self.task.space.feasible(weights), np.ones(reads, dtype=int)
         hits = self._losses(weights, valid) <= least + TIE
         seconds, ground = (
             time.perf_counter() - began,
@@ -151,7 +130,7 @@ class Instance:
         losses = np.full(len(weights), np.inf)
         if valid.any():
             points, inverse = np.unique(weights[valid], axis=0, return_inverse=True)
-            losses[valid] = self.problem.objective.losses(points)[inverse.ravel()]
+            losses[valid] = self.task.objective.values(points)[inverse.ravel()]
         return losses
 
     def _quality(self, weights: Floats, valid: Bools, counts: Ints) -> Json:

@@ -1,16 +1,47 @@
 """Saved files: JSON with a format and a version, loaded through a typed schema."""
 
+import json
+import math
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar
 
 import msgspec
 
 from ctxmix_qubo.support import files
-from ctxmix_qubo.support.errors import CtxmixError, InputError
+from ctxmix_qubo.support.errors import InputError
 
+Loaded = TypeVar("Loaded")
 Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
-# JSON has no infinity, so that is saved as text. Read it with `float`.
-Unbounded = float | Literal["inf", "-inf"]
+
+if TYPE_CHECKING:
+    Unbounded = float
+else:
+
+    class Unbounded(float):
+        """A number that may be infinite. JSON has no infinity, so that is saved as text."""
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a finite number")
+    return number
+
+
+def _decoded(kind: type, saved: object) -> Any:
+    if type(saved) not in (int, float) and saved not in ("inf", "-inf"):
+        raise ValueError(f"Expected a number, got {type(saved).__name__}")
+    return kind(saved)
+
+
+def converted(saved: Any, kind: type[Loaded]) -> Loaded:
+    return msgspec.convert(saved, kind, dec_hook=_decoded)
+
+
+def plain(value: Any) -> Any:
+    """Schemas, dataclasses and arrays as dicts, lists and numbers."""
+    return msgspec.to_builtins(
+        value, enc_hook=lambda own: own.tolist() if hasattr(own, "tolist") else float(own)
+    )
 
 
 class Schema(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
@@ -28,7 +59,7 @@ class Document(Schema):
 
     def to_dict(self) -> files.Json:
         head = {"format": f"ctxmix_qubo.{self.KIND}", "version": self.VERSION}
-        return head | msgspec.to_builtins(self, enc_hook=lambda array: array.tolist())
+        return head | plain(self)
 
     def save(self, path: files.PathLike) -> None:
         files.write_text(path, files.to_json(self.to_dict()) + "\n")
@@ -41,7 +72,9 @@ class Document(Schema):
     @classmethod
     def load(cls, path: files.PathLike) -> Self:
         try:
-            body: Any = msgspec.json.decode(Path(path).read_text("utf-8-sig"))
+            body: Any = json.loads(
+                Path(path).read_bytes(), parse_float=_finite, parse_constant=_finite
+            )
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path} is not a {cls.KIND} file: it is not JSON ({error})") from None
         if not isinstance(body, dict) or body.pop("format", None) != f"ctxmix_qubo.{cls.KIND}":
@@ -55,6 +88,6 @@ class Document(Schema):
                 f"{cls.VERSION}; upgrade ctxmix_qubo"
             )
         try:
-            return msgspec.convert(cls.migrated(body, version), cls)
-        except (CtxmixError, AttributeError, LookupError, TypeError, ValueError) as error:
+            return converted(cls.migrated(body, version), cls)
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged: {error}") from None

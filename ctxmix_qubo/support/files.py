@@ -19,9 +19,10 @@ Json = dict[str, Any]
 @contextmanager
 def replacing(path: PathLike) -> Iterator[IO[bytes]]:
     """Open a file that takes the place of `path` only once it is written in full."""
-    if Path(path).exists() and not Path(path).is_file():
-        # A pipe or a device such as /dev/null is written to, never replaced.
-        with open(path, "wb") as stream:
+    descriptor = _descriptor(Path(path))
+    if descriptor is not None or (Path(path).exists() and not Path(path).is_file()):
+        # An open stream, a pipe or a device such as /dev/null is written to, never replaced.
+        with open(path if descriptor is None else os.dup(descriptor), "wb") as stream:
             yield stream
         return
     target = Path(path).resolve()
@@ -40,6 +41,17 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _descriptor(path: Path) -> int | None:
+    """The number of the open stream that a path such as /dev/stdout stands for."""
+    while path.exists():
+        if path.parent.resolve() == Path("/dev/fd").resolve():
+            return int(path.name)
+        if not path.is_symlink():
+            break
+        path = path.parent / path.readlink()
+    return None
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -38,9 +38,11 @@ def declared(kind: Any) -> list[tuple[Field[Any], Option]]:
     return [(own, own.metadata["option"]) for own in fields(kind) if "option" in own.metadata]
 
 
-def described(own: Field[Any], declaration: Option) -> str:
-    plain = own.default is MISSING or own.default in (None, (), False)
-    return declaration.help + ("" if plain else f" (default {own.default})")
+def with_default(help: str, default: object) -> str:
+    if default is None or default is MISSING or isinstance(default, bool) or default in ((), 0.0):
+        return help
+    shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
+    return f"{help} (default {shown})"
 
 
 def lists_options(kind: Any = None) -> Callable[[Documented], Documented]:
@@ -48,7 +50,9 @@ def lists_options(kind: Any = None) -> Callable[[Documented], Documented]:
 
     def extend(target: Documented) -> Documented:
         lines = (
-            textwrap.fill(f"{own.name}: {described(own, text)}", 92, subsequent_indent="    ")
+            textwrap.fill(
+                f"{own.name}: {with_default(text.help, own.default)}", 92, subsequent_indent="    "
+            )
             for own, text in declared(kind or target)
         )
         listed = textwrap.indent("\n".join(lines), "    ")

@@ -9,27 +9,120 @@ import numpy as np
 
 from ctxmix_qubo.loss.region import Region
 from ctxmix_qubo.problem import Problem
-from ctxmix_qubo.qubo.decoder import Decoder, Reference
+from ctxmix_qubo.qubo.codes import RegisterCode
 from ctxmix_qubo.qubo.encodings import Register, joint_patterns, register_for, states_of_codes
-from ctxmix_qubo.qubo.hamiltonian import Hamiltonian, lam_count
-from ctxmix_qubo.qubo.model import Qubo
-from ctxmix_qubo.qubo.options import Table
+from ctxmix_qubo.qubo.hamiltonian import HamiltonianOptions
+from ctxmix_qubo.qubo.qubo import Auxiliary, Ground, Qubo
+from ctxmix_qubo.qubo.reductions.base import Backend, Best, Reduction, Rounds, penalty_scale_option
 from ctxmix_qubo.qubo.reductions.surrogate import fit_surrogate
 from ctxmix_qubo.qubo.reductions.tabulation import (
     Spectrum,
     balanced_cut,
     points_at,
     require_state_count,
+    table_work,
 )
 from ctxmix_qubo.qubo.terms import Matchers, Terms, require_variable_count, step_costs
+from ctxmix_qubo.space.constraints import Constraints
 from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Floats, Ints
-from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.errors import InputError, require_count, require_positive
 from ctxmix_qubo.support.files import Json
+from ctxmix_qubo.support.options import lists_options, option
+from ctxmix_qubo.task import Task, width_for
 
 MOST_EXACT_STATES = 1 << 22  # with keep=None, each state is a coupler
 # H grows as exp(2E). Float64 holds the gap only if the range stays within this many gaps.
 _MOST_GAPS = 1e6
+_DEFAULT_BITS = 15
+_DEFAULT_ENCODING = "binary"
+_QUICK_STATES, _QUICK_WORK, _QUICK_BITS = 1 << 20, 1 << 23, 128
+
+
+def count_or_none(text: str) -> int | None:
+    return None if text.lower() in ("none", "all") else int(text)
+
+
+@lists_options()
+@dataclass(frozen=True)
+class Table(HamiltonianOptions, Reduction):
+    """The paper's Hamiltonian, tabulated over every level of λ and of each weight.
+
+    It visits every state first, so it is exact, and only for toy sizes.
+    """
+
+    name = "table"
+    cold = True
+
+    keep: int | None = option(
+        16, "how many of the lowest states are exact; none means all", "K|none", parse=count_or_none
+    )
+    penalty_scale: float = penalty_scale_option()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive("penalty_scale", self.penalty_scale)
+        if self.keep is not None:
+            require_count("keep", self.keep)
+
+    def default_task(self, problem: Problem, constraints: Constraints | None) -> Task:
+        width = width_for(_DEFAULT_BITS, problem.n_models)
+        require_state_count(width**problem.n_models * self.lam_count)
+        return Task.coarse(problem, constraints, width)
+
+    def rounds(self, task: Task, best: Best, backend: Backend) -> Rounds:
+        """The same QUBO, until a read has its ground energy."""
+        qubo = self._qubo(task, backend.encoding or _DEFAULT_ENCODING)
+        while True:
+            reads, _ = yield qubo
+            if qubo.at_ground(reads).any():
+                return
+
+    def _qubo(self, task: Task, encoding: str) -> Qubo:
+        space, states = task.space, task.space.states * self.lam_count
+        require_state_count(states)
+        weights = [register_for(encoding, levels) for levels in space.levels]
+        require_variable_count(sum(register.size for register in weights))
+        if self.keep is None:
+            require_state_count(states, MOST_EXACT_STATES, "keep=None")
+        spectrum = Spectrum.of(task, self)
+        code = RegisterCode(weights, register_for(encoding, spectrum.axes[0]))
+        if self.keep is None:
+            reduced = _all_states(spectrum, code.registers, self.penalty_scale)
+        else:
+            reduced = _lowest_states(spectrum, code.registers, space, self.keep, self.penalty_scale)
+        bound = spectrum.least_loss - 1e-13 * (1 + abs(spectrum.least_loss))
+        return Qubo(
+            reduction=self.name,
+            bqm=reduced.terms.to_bqm(),
+            code=code,
+            space=space,
+            task=task,
+            beta_range=(1 / reduced.hot, 8 / min(spectrum.gap, reduced.hot)),
+            details={
+                "alpha": spectrum.hamiltonian.alpha,
+                "centred": self.centred,
+                "keep": self.keep,
+                "lam_levels": spectrum.axes[0].tolist(),
+                "states": len(spectrum.energies),
+                "gap": spectrum.gap,
+                **reduced.details,
+            },
+            hamiltonian=spectrum.hamiltonian,
+            ground=Ground(spectrum.ground, spectrum.best_weights, bound),
+            extra=Auxiliary(reduced.meanings, partial(_settle, reduced.matchers)),
+            polish=self.polish,
+        )
+
+
+def table_is_quick(task: Task, encoding: str | None) -> bool:
+    """Whether tabulating takes a fraction of a second, and gives a QUBO that anneals as fast."""
+    registers = (register_for(encoding or _DEFAULT_ENCODING, own) for own in task.space.levels)
+    return (
+        task.space.states <= _QUICK_STATES
+        and table_work(task) <= _QUICK_WORK
+        and sum(register.size for register in registers) <= _QUICK_BITS
+    )
 
 
 @dataclass(frozen=True)
@@ -39,56 +132,6 @@ class _Reduced:
     meanings: list[str]
     hot: float  # the energy at which annealing should start
     details: Json
-
-
-def table_qubo(
-    problem: Problem, space: Space, options: Table, encoding: str, reference: Reference
-) -> Qubo:
-    weights = [register_for(encoding, levels) for levels in space.levels]
-    require_variable_count(sum(register.size for register in weights))
-    if options.keep is None:
-        require_state_count(space.states * lam_count(options), MOST_EXACT_STATES, "keep=None")
-    spectrum = Spectrum.of(problem, space, options)
-    registers = [register_for(encoding, spectrum.axes[0]), *weights]
-    if options.keep is None:
-        reduced = _all_states(spectrum, registers, options.penalty_scale)
-    else:
-        reduced = _lowest_states(spectrum, registers, space, options.keep, options.penalty_scale)
-    hamiltonian = spectrum.hamiltonian
-    decoder = Decoder(
-        bqm=reduced.terms.to_bqm(),
-        space=space,
-        form=problem.form,
-        symbols=problem.symbols,
-        layout=problem.origin.layout,
-        registers=weights,
-        lam_register=registers[0],
-        reference=reference._replace(
-            lower_bound=spectrum.least_loss - 1e-13 * (1 + abs(spectrum.least_loss)),
-            best_weights=spectrum.best_weights,
-            ground_energy=spectrum.ground,
-        ),
-        details={
-            "alpha": hamiltonian.alpha,
-            "centred": options.centred,
-            "keep": options.keep,
-            "lam_levels": spectrum.axes[0].tolist(),
-            "states": len(spectrum.energies),
-            "gap": spectrum.gap,
-            **reduced.details,
-        },
-    )
-    cold = min(spectrum.gap, reduced.hot) / 8
-    energy = partial(_energy, problem, space, hamiltonian)
-    settle = partial(_settle, reduced.matchers)
-    return Qubo(problem, decoder, reduced.meanings, (1 / reduced.hot, 1 / cold), energy, settle)
-
-
-def _energy(
-    problem: Problem, space: Space, hamiltonian: Hamiltonian, lam: float, point: Floats
-) -> float:
-    loss = problem.objective.losses(point[None]) if space.feasible(point) else np.array([np.inf])
-    return float(hamiltonian.energies(lam, loss, float(point @ hamiltonian.tau))[0])
 
 
 def _settle(groups: Sequence[Matchers], sample: Ints, _point: Floats) -> None:

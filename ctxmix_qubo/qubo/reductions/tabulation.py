@@ -9,17 +9,17 @@ import numpy as np
 
 from ctxmix_qubo.loss.scales import UNDERFLOW
 from ctxmix_qubo.problem import Problem
-from ctxmix_qubo.qubo.hamiltonian import Hamiltonian, lam_count
-from ctxmix_qubo.qubo.options import Table
+from ctxmix_qubo.qubo.hamiltonian import Hamiltonian, HamiltonianOptions, is_papers_case
+from ctxmix_qubo.solution import TIE
 from ctxmix_qubo.space.simplex import SUM_TOLERANCE
 from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Bools, Floats, Ints
-from ctxmix_qubo.support.errors import InputError, Unsatisfiable
+from ctxmix_qubo.support.errors import InputError, spelled
 from ctxmix_qubo.support.progress import track
+from ctxmix_qubo.task import Task, no_finite_loss
 
 MOST_STATES = 1 << 24
 MOST_WORK = 1 << 35
-TIE = 1e-9  # energies that are closer count as equal
 _BATCH = 1 << 14
 
 
@@ -47,26 +47,27 @@ def balanced_cut(sizes: Sequence[int]) -> int:
 
 
 def _is_one_product(problem: Problem) -> bool:
-    return problem.form.kind == "distributions" and problem.pool == "log-linear"
+    return is_papers_case(problem) and not problem.objective.shrinkage
 
 
-def table_work(problem: Problem, space: Space) -> int:
+def table_work(task: Task) -> int:
     """The cost of tabulating, in terms of the loss. A matrix product does 128 in that time."""
-    return space.states * problem.objective.terms // (128 if _is_one_product(problem) else 1)
+    return task.space.states * task.objective.terms // (128 if _is_one_product(task.problem) else 1)
 
 
-def loss_table(problem: Problem, space: Space) -> Floats:
-    """The flat table of losses. Infeasible points have infinite loss."""
+def loss_table(task: Task) -> Floats:
+    """The flat table of the objective, which is infinite at infeasible points."""
+    space, objective = task.space, task.objective
     axes, feasible = list(space.levels), _feasible(space)
-    if _is_one_product(problem):
-        losses = np.where(feasible, _losses_by_product(problem, axes), np.inf)
+    if _is_one_product(task.problem):
+        losses = np.where(feasible, _losses_by_product(task.problem, axes), np.inf)
         pending = np.flatnonzero(np.isnan(losses))
     else:
         losses, pending = np.full(space.states, np.inf), np.flatnonzero(feasible)
-    _require_work(len(pending) * problem.objective.terms)
+    _require_work(len(pending) * objective.terms)
     for start in track(range(0, len(pending), _BATCH), "table"):
         states = pending[start : start + _BATCH]
-        losses[states] = problem.objective.losses(points_at(axes, states))
+        losses[states] = objective.values(points_at(axes, states))
     return losses
 
 
@@ -110,7 +111,8 @@ def _require_work(work: int) -> None:
     if work > MOST_WORK:
         raise InputError(
             f"tabulating would take {work:.1e} terms of the loss, past the limit of "
-            f"{MOST_WORK:.1e}; use a coarser grid, fewer events, or reduction='window'"
+            f"{MOST_WORK:.1e}; use a coarser grid, fewer events, or "
+            + spelled("reduction", "window")
         )
 
 
@@ -118,7 +120,8 @@ def require_state_count(states: int, most: int = MOST_STATES, option: str = "a t
     if states > most:
         raise InputError(
             f"the table would have 2^{math.log2(states):.1f} states, and {option} allows "
-            f"2^{math.log2(most):.0f}; use a coarser grid, fewer models, or reduction='window'"
+            f"2^{math.log2(most):.0f}; use a coarser grid, fewer models, or "
+            + spelled("reduction", "window")
         )
 
 
@@ -133,14 +136,14 @@ class Spectrum:
     least_loss: float
 
     @classmethod
-    def of(cls, problem: Problem, space: Space, options: Table) -> "Spectrum":
-        hamiltonian = Hamiltonian.of(problem, options)
-        require_state_count(space.states * lam_count(options))
-        losses, axes = loss_table(problem, space), list(space.levels)
+    def of(cls, task: Task, options: HamiltonianOptions) -> "Spectrum":
+        hamiltonian = options.hamiltonian(task.problem)
+        require_state_count(task.space.states * options.lam_count)
+        losses, axes = loss_table(task), list(task.space.levels)
         if np.isinf(losses.min()):
-            raise Unsatisfiable(NO_FINITE_LOSS)
+            raise no_finite_loss()
         shifts = outer_sum(tau * own for tau, own in zip(hamiltonian.tau, axes, strict=True))
-        lam = hamiltonian.lam_levels(options, losses, shifts)
+        lam = options.lam_levels(hamiltonian, losses, shifts)
         energies = hamiltonian.energies(lam[:, None], losses, shifts).ravel()
         if np.isinf(energies.min()):
             raise InputError("the Hamiltonian overflows at every state; let λ's levels be derived")
@@ -171,9 +174,3 @@ class Spectrum:
         threshold = min(float(np.partition(self.energies, count - 1)[count - 1]), self.highest)
         states = np.flatnonzero(self.energies <= threshold)
         return states[np.argsort(self.energies[states], kind="stable")[:count]]
-
-
-NO_FINITE_LOSS = (
-    "found no weights with finite loss: each allowed mixture gives probability 0 to some outcome; "
-    "allow more models or a finer step, or set a floor (floor= or --floor)"
-)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ctxmix_qubo.qubo.model import Qubo
-from ctxmix_qubo.samplers.base import Run, Sampler, Seeds, require_counts
+from ctxmix_qubo.qubo.qubo import Qubo
+from ctxmix_qubo.samplers.base import QuboRun, Sampler, Seeds, reads_option, require_counts
 from ctxmix_qubo.samplers.leap.chip import (
     IDEAL_SIZES,
     Chip,
@@ -18,6 +18,7 @@ from ctxmix_qubo.samplers.leap.chip import (
 )
 from ctxmix_qubo.support.errors import InputError, require_choice, require_positive
 from ctxmix_qubo.support.files import Json
+from ctxmix_qubo.support.options import option
 
 if TYPE_CHECKING:
     import dimod
@@ -30,11 +31,11 @@ class Annealer(Sampler):
     metered = True
     analog = True
 
-    topology: str | None = None  # "pegasus" or "zephyr"
-    num_reads: int = 200  # for each step of the fit
-    num_spin_reversal_transforms: int = 2  # gauges; each is a job, and they share the reads
-    chain_strength: float | None = None  # on the Ising form; derived if None
-    max_jobs: int = 4
+    topology: str | None = option(None, "pegasus or zephyr", "NAME")
+    num_reads: int = reads_option(200)
+    num_spin_reversal_transforms: int = option(2, "gauges; each is a job", "N")
+    chain_strength: float | None = option(None, "on the Ising form (default: derived)", "X")
+    max_jobs: int = option(4, "the most jobs to submit", "N")
 
     def __post_init__(self) -> None:
         require_counts(self)
@@ -53,7 +54,7 @@ class Shot:
     reads: int
 
 
-class ChipRun(Run):
+class ChipRun(QuboRun):
     def __init__(self, options: Annealer, chip: Chip, seed: int) -> None:
         self._options, self._chip, self._seeds = options, chip, Seeds(seed)
         self._chains: list[list[int]] = []

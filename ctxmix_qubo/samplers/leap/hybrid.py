@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ctxmix_qubo.qubo.model import Qubo
-from ctxmix_qubo.samplers.base import Run, require_counts
+from ctxmix_qubo.qubo.qubo import Qubo
+from ctxmix_qubo.samplers.base import QuboRun, require_counts
 from ctxmix_qubo.samplers.leap.account import connected
 from ctxmix_qubo.samplers.leap.jobs import LeapSampler, Ledger
 from ctxmix_qubo.samplers.leap.service import Service
 from ctxmix_qubo.support.errors import InputError, require_positive
 from ctxmix_qubo.support.files import Json
+from ctxmix_qubo.support.options import option
 
 if TYPE_CHECKING:
     import dimod
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
 class Hybrid(LeapSampler):
     name = "hybrid"
 
-    time_limit: float | None = None  # seconds for each job; the solver's minimum if None
-    max_jobs: int = 2
+    time_limit: float | None = option(None, "for each job (default: the minimum)", "SECONDS")
+    max_jobs: int = option(2, "the most jobs to submit", "N")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -42,7 +43,7 @@ class Hybrid(LeapSampler):
             yield _HybridRun(self, connection.opened, connection.service, ledger)
 
 
-class _HybridRun(Run):
+class _HybridRun(QuboRun):
     def __init__(self, options: Hybrid, sampler: Any, service: Service, ledger: Ledger) -> None:
         self._options, self._sampler, self._service = options, sampler, service
         self._ledger, self._jobs = ledger, 0

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
-from ctxmix_qubo.qubo.decoder import Decoder
-from ctxmix_qubo.qubo.model import Qubo
+from ctxmix_qubo.qubo.qubo import Qubo
 from ctxmix_qubo.samplers.base import Sampler
 from ctxmix_qubo.samplers.leap.account import Connection, connected
 from ctxmix_qubo.samplers.leap.chip import Placement
@@ -14,6 +13,7 @@ from ctxmix_qubo.samplers.leap.record import Job, Record, new_record_path
 from ctxmix_qubo.samplers.leap.service import Service, Status
 from ctxmix_qubo.support.errors import CtxmixError, SamplerError, require_positive
 from ctxmix_qubo.support.files import Json, PathLike
+from ctxmix_qubo.support.options import option
 
 if TYPE_CHECKING:
     import dimod
@@ -23,13 +23,15 @@ if TYPE_CHECKING:
 class LeapSampler(Sampler):
     """The options that Leap's solvers share."""
 
-    metered = True
+    metered = paid = True
 
-    solver: str | None = None  # a name; if None, Ocean's configuration or its default decides
-    profile: str | None = field(default=None, kw_only=True)  # in Ocean's config file
-    region: str | None = field(default=None, kw_only=True)
-    timeout: float = field(default=600, kw_only=True)  # seconds to wait for each step's jobs
-    record: PathLike | None = field(default=None, kw_only=True)  # in leap-jobs/ if None
+    solver: str | None = option(None, "a Leap solver (default: Ocean's choice)", "NAME")
+    profile: str | None = option(None, "a profile in Ocean's config file", "NAME", kw_only=True)
+    region: str | None = option(None, "a Leap region", "NAME", kw_only=True)
+    timeout: float = option(600, "the longest wait for a round's jobs", "SECONDS", kw_only=True)
+    record: PathLike | None = option(
+        None, "where to record the jobs (default: in leap-jobs/)", "FILE", kw_only=True
+    )
     # More arguments for Ocean's `Client.from_config`. They may hold a token, so are never shown.
     config: Mapping[str, Any] = field(default_factory=dict, kw_only=True, repr=False)
 
@@ -72,7 +74,7 @@ class Ledger:
             self._record = Record(
                 path, options.name, str(self._solver.identity), self._account, source
             )
-        self._record.decoders.append(qubo.decoder)
+        self._record.decoders.append(qubo)
 
     def run(self, requests: Sequence[tuple[Json, Placement | None]]) -> "dimod.SampleSet":
         """Submit the step's jobs, and wait for them all."""
@@ -104,7 +106,7 @@ class Ledger:
 
 def collect(
     record: Record, timeout: float, config: Mapping[str, Any]
-) -> list[tuple[Decoder, "dimod.SampleSet"]]:
+) -> list[tuple[Qubo, "dimod.SampleSet"]]:
     """Each step's decoder and reads. A job that cannot be had does not hold back the others."""
     require_positive("timeout", timeout)
     notes = _await_open_jobs(record, timeout, config)

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ctxmix_qubo.qubo.model import Qubo
+from ctxmix_qubo.qubo.qubo import Qubo
 from ctxmix_qubo.samplers.leap.account import connected
 from ctxmix_qubo.samplers.leap.annealer import Annealer, ChipRun, Shot
 from ctxmix_qubo.samplers.leap.chip import Chip
 from ctxmix_qubo.samplers.leap.jobs import LeapSampler, Ledger
 from ctxmix_qubo.support.errors import InputError, require_positive
 from ctxmix_qubo.support.files import Json
+from ctxmix_qubo.support.options import option
 
 if TYPE_CHECKING:
     import dimod
@@ -26,7 +27,7 @@ _USUAL_ANNEAL, _SLOW_READOUT, _SLOW_PROGRAMMING = 20.0, 300.0, 40_000.0
 class Qpu(Annealer, LeapSampler):
     name = "qpu"
 
-    annealing_time: float | None = None  # microseconds; the solver's default if None
+    annealing_time: float | None = option(None, "for each read", "MICROSECONDS")
 
     def __post_init__(self) -> None:
         Annealer.__post_init__(self)

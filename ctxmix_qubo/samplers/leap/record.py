@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 import msgspec
 import numpy as np
 
-from ctxmix_qubo.qubo.decoder import Decoder
-from ctxmix_qubo.qubo.model import Qubo
+from ctxmix_qubo.qubo.qubo import Qubo
+from ctxmix_qubo.qubo.saved import SavedQubo
 from ctxmix_qubo.samplers.leap.account import Account
 from ctxmix_qubo.samplers.leap.chip import Placement
 from ctxmix_qubo.samplers.leap.service import State, Status
 from ctxmix_qubo.support import files
+from ctxmix_qubo.support.documents import converted, plain
 from ctxmix_qubo.support.errors import InputError, SamplerError
 from ctxmix_qubo.support.files import Json, PathLike
 
@@ -49,7 +50,7 @@ class Record:
     solver: str
     account: Account
     source: Json | None
-    decoders: list[Decoder] = field(default_factory=list)
+    decoders: list[Qubo] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -61,7 +62,7 @@ class Record:
                 for job in saved["jobs"]
             ]
             account = msgspec.convert(saved["account"], Account)
-            decoders = [Decoder.from_dict(decoder) for decoder in saved["decoders"]]
+            decoders = [converted(own, SavedQubo).qubo() for own in saved["decoders"]]
             if not jobs or max(job.step for job in jobs) >= len(decoders):
                 raise ValueError("its jobs and decoders do not match")
             head = (saved["sampler"], saved["solver"], account, saved["source"])
@@ -71,7 +72,7 @@ class Record:
         body = {key: value for key, value in vars(self).items() if key != "path"}
         body["account"] = msgspec.to_builtins(self.account)
         body["jobs"] = [asdict(job) for job in self.jobs]
-        body["decoders"] = [decoder.to_dict() for decoder in self.decoders]
+        body["decoders"] = [plain(SavedQubo.of(decoder)) for decoder in self.decoders]
         try:
             files.write_document(self.path, "jobs", body)
         except OSError as error:

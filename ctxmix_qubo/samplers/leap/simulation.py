@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ctxmix_qubo.qubo.model import Qubo
+from ctxmix_qubo.qubo.qubo import Qubo
+from ctxmix_qubo.samplers.base import sweeps_option
 from ctxmix_qubo.samplers.leap.annealer import Annealer, ChipRun, Shot
 from ctxmix_qubo.samplers.leap.chip import COUPLING_NOISE, FIELD_NOISE, ideal_chip
 from ctxmix_qubo.samplers.local import anneal
 from ctxmix_qubo.support.errors import InputError, require_count
 from ctxmix_qubo.support.files import Json
+from ctxmix_qubo.support.options import option
 
 if TYPE_CHECKING:
     import dimod
@@ -28,9 +30,9 @@ class QpuSim(Annealer):
 
     name = "qpu-sim"
 
-    size: int | None = None  # of the graph: 16 for Pegasus and 12 for Zephyr if None
-    noise: float = 1.0  # as a multiple of the documented control errors
-    num_sweeps: int = 300
+    size: int | None = option(None, "of the graph (default: Pegasus 16, Zephyr 12)", "M")
+    noise: float = option(1.0, "a multiple of the documented control errors", "X")
+    num_sweeps: int = sweeps_option(300)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -6,16 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ctxmix_qubo.api.plan import Plan, ReductionLike
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.problem.inputs import numbers
-from ctxmix_qubo.samplers.leap.jobs import LeapSampler
-from ctxmix_qubo.search.api import carry_out
-from ctxmix_qubo.search.plan import Plan, Reduction
-from ctxmix_qubo.search.start import Start
 from ctxmix_qubo.solution import Solution
 from ctxmix_qubo.space.constraints import Constraints, as_constraints
 from ctxmix_qubo.space.space import GridLike
-from ctxmix_qubo.support.errors import InputError, Unsatisfiable, require_count
+from ctxmix_qubo.support.errors import InputError, Unsatisfiable
 from ctxmix_qubo.support.files import Json, PathLike
 from ctxmix_qubo.support.parallel import serial_blas
 from ctxmix_qubo.support.plotting import COLOURS, drawing
@@ -99,36 +96,54 @@ def frontier(
     budgets: Iterable[float] | None = None,
     constraints: Constraints | None = None,
     encoding: str | None = None,
-    reduction: Reduction = "window",
+    reduction: ReductionLike = "window",
     sampler: Any = "auto",
     seed: int = 0,
 ) -> Frontier:
-    """Fit at each of `sizes` or of `budgets`; the other constraints hold throughout.
+    """Fit at each number of models, or at each budget.
 
-    With neither, the limits run up to the constraints' budget, or else their `max_models`, or
-    else 16. The fits share one continuous optimum, and each starts from the one before.
+    The fits share one continuous optimum, and each starts from the one before. With neither
+    `sizes` nor `budgets`, the limits run up to the constraints' budget, or else their
+    `max_models`, or else 16. The other arguments are `fit`'s.
+
+    Args:
+        sizes: the values of `max_models`.
+        budgets: the frontier's budgets.
+        constraints: what holds throughout.
+
+    Returns:
+        A `Frontier`, which prints as a table, and has `solutions`, `losses` and `plot`.
+
+    >>> import ctxmix_qubo as cq
+    >>> priors = {"a": [16, 1, 1, 4], "b": [1, 4, 1, 4], "c": [1, 1, 9, 2]}
+    >>> problem = cq.Problem.from_distributions(priors, target=[4, 2, 1, 4])
+    >>> [round(loss, 3) for loss in cq.frontier(problem, cq.Grid(0, 1, 1 / 4)).losses]
+    [1.311, 1.264, 1.264]
     """
-    require_count("seed", seed, least=0)
     constraints = as_constraints(constraints).completed_by(problem)
     axis, limits = _limits(problem, constraints, sizes, budgets)
     solutions: list[Solution | None] = []
-    start: Start | None = None
+    earlier, hint = None, None
     for limit in track(limits, "frontier"):
         changes: Any = {axis: limit}
         try:
             plan = Plan.of(
                 problem, grid, replace(constraints, **changes), encoding, reduction, sampler
             )
-            if isinstance(plan.sampler, LeapSampler):
+            if plan.sampler.paid:
                 raise InputError(
                     "a frontier would submit jobs for every limit; fit each one instead"
                 )
-            start = Start.after(start, problem, plan.space)
-            solutions.append(carry_out(plan, start, seed, stand_in=True))
+            if earlier and not plan.task.follows(earlier):
+                hint = None
+            solution = plan.carry_out(seed, hint)
         except Unsatisfiable:
             if limit == limits[-1]:
                 raise
             solutions.append(None)
+        else:
+            solutions.append(solution)
+            earlier, hint = plan.task, solution.weights
     return Frontier(axis, tuple(limits), tuple(solutions))
 
 

@@ -1,0 +1,131 @@
+"""Resolve every name and every "auto". Nothing else asks which reduction or sampler it has."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from ctxmix_qubo.problem import Problem
+from ctxmix_qubo.qubo.encodings import ENCODINGS
+from ctxmix_qubo.qubo.qubo import Qubo
+from ctxmix_qubo.qubo.reductions.base import Backend, Reduction
+from ctxmix_qubo.qubo.reductions.table import Table, table_is_quick
+from ctxmix_qubo.qubo.reductions.window import Window
+from ctxmix_qubo.samplers.base import Sampler
+from ctxmix_qubo.samplers.leap.hybrid import Hybrid
+from ctxmix_qubo.samplers.leap.qpu import Qpu
+from ctxmix_qubo.samplers.leap.simulation import QpuSim
+from ctxmix_qubo.samplers.levels import Levels
+from ctxmix_qubo.samplers.local import Dimod, Exact, Neal, PathIntegral, Random, Tabu
+from ctxmix_qubo.search.loop import Method, first_model, search
+from ctxmix_qubo.solution import Solution
+from ctxmix_qubo.space.constraints import Constraints
+from ctxmix_qubo.space.space import GridLike
+from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.errors import InputError, require_choice, require_count, spelled
+from ctxmix_qubo.task import Task
+
+REDUCTIONS: dict[str, Any] = {kind.name: kind for kind in (Table, Window)}
+SAMPLERS: dict[str, Any] = {
+    kind.name: kind
+    for kind in (Neal, Levels, Tabu, PathIntegral, Exact, Random, Qpu, Hybrid, QpuSim)
+}
+
+ReductionLike = str | Reduction
+
+
+@dataclass(frozen=True)
+class Named:
+    """A reduction or a sampler by its name, which may be "auto", with some of its options."""
+
+    name: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def build(self, what: str, kinds: Mapping[str, Any], default: str | None = None) -> Any:
+        name = default if self.name == "auto" and default else self.name
+        require_choice(what, name, [*kinds, *["auto"] * bool(default)])
+        known = [option.name for option in fields(kinds[name])]
+        if unknown := [spelled(option) for option in self.options if option not in known]:
+            raise InputError(
+                f"{', '.join(unknown)} cannot be used with the {name} {what}; "
+                f"choose another with {spelled(what)}"
+            )
+        return kinds[name](**self.options)
+
+
+def as_sampler(sampler: Any, default: str | None = None) -> Sampler:
+    """A sampler from its name, its options, or a dimod sampler."""
+    sampler = Named(sampler) if isinstance(sampler, str) else sampler
+    if isinstance(sampler, Named):
+        return sampler.build("sampler", SAMPLERS, default)
+    return sampler if isinstance(sampler, Sampler) else Dimod(sampler)
+
+
+def as_reduction(reduction: Any, default: str | None = None) -> Reduction:
+    if isinstance(reduction, Reduction):
+        return reduction
+    named = reduction if isinstance(reduction, Named) else Named(reduction)
+    return named.build("reduction", REDUCTIONS, default)
+
+
+def _is_auto(choice: Any) -> bool:
+    name = choice.name if isinstance(choice, Named) else choice
+    return isinstance(name, str) and name == "auto"
+
+
+@dataclass(frozen=True)
+class Plan:
+    task: Task
+    method: Method
+    sampler: Sampler
+
+    @classmethod
+    def of(
+        cls,
+        problem: Problem,
+        grid: GridLike | None,
+        constraints: Constraints | None,
+        encoding: str | None,
+        reduction: ReductionLike | Named,
+        sampler: Any,
+    ) -> "Plan":
+        if encoding is not None:
+            require_choice("encoding", encoding, ENCODINGS)
+        named = None if _is_auto(sampler) else as_sampler(sampler)
+        task = Task.of(problem, grid, constraints)
+        default = _auto_reduction(reduction, task, grid is not None, encoding, named)
+        chosen = as_reduction(reduction, default)
+        needs_bits = chosen.needs_bits or encoding is not None
+        runner = named or as_sampler(sampler, Neal.name if needs_bits else Levels.name)
+        if needs_bits and not runner.uses_bits:
+            raise InputError(
+                f"the {runner.name} sampler anneals a window's levels and uses no bits, so it "
+                "takes no encoding, no penalties and no other reduction; use one such as neal"
+            )
+        if grid is None:
+            task = chosen.default_task(problem, constraints)
+        asked_for = not _is_auto(reduction) or bool(getattr(reduction, "options", None))
+        backend = Backend(encoding, runner.analog, runner.metered)
+        method = Method(chosen, backend, runner.label, asked_for and not chosen.polish)
+        return cls(task, method, runner)
+
+    def carry_out(self, seed: int, hint: Floats | None = None) -> Solution:
+        require_count("seed", seed, least=0)
+        with self.sampler.start(seed) as run:
+            return search(self.task, self.method, run, hint)
+
+    def first_qubo(self) -> Qubo:
+        return first_model(self.task, self.method.reduction, self.method.backend).qubo
+
+
+def _auto_reduction(
+    reduction: Any, task: Task, has_grid: bool, encoding: str | None, sampler: Sampler | None
+) -> str:
+    """The first that knows the options given, in the order in which they suit the task."""
+    if not _is_auto(reduction):
+        return Window.name
+    options = set(getattr(reduction, "options", ()))
+    bits = sampler is None or sampler.uses_bits
+    quick = has_grid and bits and not options and table_is_quick(task, encoding)
+    ranked: list[Any] = [Table] * quick + [Window, Table, *REDUCTIONS.values()]
+    knowing = (kind for kind in ranked if options <= {own.name for own in fields(kind)})
+    return next(knowing, Window).name

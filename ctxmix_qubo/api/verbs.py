@@ -1,0 +1,105 @@
+"""`fit`, `relax` and `formulate`."""
+
+from dataclasses import replace
+from typing import Any
+
+from ctxmix_qubo.api.plan import Plan, ReductionLike
+from ctxmix_qubo.problem import Problem
+from ctxmix_qubo.qubo.qubo import Qubo
+from ctxmix_qubo.qubo.reductions.base import Backend
+from ctxmix_qubo.solution import Solution
+from ctxmix_qubo.space.constraints import Constraints
+from ctxmix_qubo.space.space import GridLike
+from ctxmix_qubo.support.parallel import serial_blas
+from ctxmix_qubo.task import Task
+
+
+@serial_blas()
+def fit(
+    problem: Problem,
+    grid: GridLike | None = None,
+    *,
+    constraints: Constraints | None = None,
+    encoding: str | None = None,
+    reduction: ReductionLike = "auto",
+    sampler: Any = "auto",
+    seed: int = 0,
+) -> Solution:
+    """Find the best weights on a grid that meet the constraints.
+
+    Args:
+        problem: the models' predictions and what happened.
+        grid: the levels that a weight may take: a `Grid`, a list, or a mapping from each model's
+            name to either. The default has step 1/256.
+        constraints: which models may be used.
+        encoding: how a level is held in bits: binary, domain-wall or one-hot.
+        reduction: how the objective becomes a model to sample: "auto", a name, or options such
+            as `Window(width=4)`.
+        sampler: "auto", a name, options such as `Neal(num_reads=200)`, or any dimod sampler.
+        seed: fixes the result, in any process and on any number of cores.
+
+    Returns:
+        The weights, their loss, a lower bound, the baselines, and how they were found.
+
+    >>> import ctxmix_qubo as cq
+    >>> priors = {"a": [16, 1, 1, 4], "b": [1, 4, 1, 4], "c": [1, 1, 9, 2]}
+    >>> problem = cq.Problem.from_distributions(priors, target=[4, 2, 1, 4])
+    >>> solution = cq.fit(problem, cq.Grid(0, 1, 1 / 4))
+    >>> solution.named_weights, solution.proven
+    ({'a': 0.5, 'b': 0.5, 'c': 0.0}, True)
+    """
+    return Plan.of(problem, grid, constraints, encoding, reduction, sampler).carry_out(seed)
+
+
+@serial_blas()
+def relax(problem: Problem, grid: GridLike | None = None) -> Solution:
+    """Find the best continuous weights, by Newton's method.
+
+    Args:
+        problem: the models' predictions and what happened.
+        grid: as for `fit`, but only its ends count.
+
+    Returns:
+        The weights and their loss, with a lower bound that certifies them.
+
+    >>> import ctxmix_qubo as cq
+    >>> problem = cq.Problem.from_likelihoods({"a": [0.9, 0.9, 0.0], "b": [0.0, 0.0, 0.9]})
+    >>> cq.relax(problem).weights.round(3)
+    array([0.667, 0.333])
+    """
+    task = Task.of(problem, grid, None)
+    optimum = task.optimum
+    return Solution.of(
+        problem,
+        optimum.weights,
+        objective=optimum.value,
+        lower_bound=optimum.lower_bound,
+        rivals={"continuous": optimum.value},
+        at_grid_end=task.space.at_grid_end(optimum.weights),
+    )
+
+
+@serial_blas()
+def formulate(
+    problem: Problem,
+    grid: GridLike | None = None,
+    *,
+    constraints: Constraints | None = None,
+    encoding: str | None = None,
+    reduction: ReductionLike = "auto",
+) -> Qubo:
+    """Build the QUBO of a fit's first round, to sample as you like.
+
+    The arguments are `fit`'s. The penalties are strong enough that the ground state is valid.
+
+    Returns:
+        A `Qubo`, whose `bqm` goes to any dimod sampler and whose `decode` takes the samples.
+
+    >>> import dimod, ctxmix_qubo as cq
+    >>> problem = cq.Problem.from_distributions({"a": [4, 1], "b": [1, 9]}, target=[2, 1])
+    >>> qubo = cq.formulate(problem, [0, 0.5], reduction="window")
+    >>> qubo.decode(dimod.ExactSolver().sample(qubo.bqm)).named_weights
+    {'a': 0.5, 'b': 0.0}
+    """
+    plan = Plan.of(problem, grid, constraints, encoding, reduction, "auto")
+    return replace(plan, method=replace(plan.method, backend=Backend(encoding))).first_qubo()

@@ -1,0 +1,36 @@
+"""`ctxmix-qubo compare`
+
+ctxmix-qubo compare --models 2 --levels 4 --num-reads 50
+ctxmix-qubo compare --bytes README.md --models 3 --levels 4 --reductions window -o rows.csv
+"""
+
+from ctxmix_qubo.cli import inputs, methods, outputs
+from ctxmix_qubo.cli.flags import Command, Given, among, flags_of_verb
+from ctxmix_qubo.study.crossing import compare
+
+_AXES = ("encodings", "reductions", "samplers", "levels", "models", "alphas", "penalty_scales")
+_OPTIONS = flags_of_verb(compare, *_AXES, "instances", "num_reads", "seed")
+
+
+def run(given: Given) -> None:
+    source = inputs.source({name: own for name, own in given.items() if name not in _OPTIONS})
+    outputs.check(given, source.files() if source else ())
+    problem = source.read()[0] if source else None
+    grid, options = inputs.grid(given, problem), among(given, _OPTIONS, ["output"])
+    comparison = compare(problem, grid, constraints=methods.constraints(given), **options)
+    outputs.show(given, comparison.to_dict(), str(comparison))
+    if "plot" in given:
+        comparison.plot(given["plot"])
+
+
+COMMAND = Command(
+    run,
+    inputs.FILES,
+    "keep the rows in this .csv or .json, and resume from it",
+    {"comparison": _OPTIONS, "report": outputs.PLOT | outputs.JSON}
+    | {"constraints": methods.CONSTRAINTS}
+    | {
+        title: {name: flag for name, flag in flags.items() if name not in _OPTIONS}
+        for title, flags in inputs.GROUPS.items()
+    },
+)

@@ -1,0 +1,84 @@
+"""`ctxmix-qubo fit`
+
+ctxmix-qubo fit examples/classifiers.csv --outcome malignant --max-models 3 -o weights.json
+ctxmix-qubo fit --bytes README.md --contexts 16 --step 1/8
+ctxmix-qubo fit --target README.md --priors docs/*.md --step 1/8 --sampler neal
+"""
+
+from dataclasses import asdict, replace
+
+import ctxmix_qubo as cq
+from ctxmix_qubo.api.tradeoff import frontier
+from ctxmix_qubo.cli import inputs, methods, outputs, reports
+from ctxmix_qubo.cli.flags import Command, Flags, Given, among, flags_of_verb, switch, valued
+from ctxmix_qubo.problem.layout import refuse
+from ctxmix_qubo.support.options import number
+
+_REPORTS: Flags = {
+    "holdout": valued(
+        "SHARE",
+        "report on the last share of the events, left out of the fit (0.2 if bare)",
+        number,
+        nargs="?",
+        const=0.2,
+    ),
+    "frontier": switch("fit every size up to --max-models, or budgets up to --budget"),
+    **flags_of_verb(frontier, "budgets"),
+    "continuous": switch("give the continuous optimum, with no sampler"),
+    "information": switch("add the paper's tau, delta tau and D"),
+    "dry_run": switch("say what would be sent and spent, and submit nothing"),
+}
+_FRONTIER = ("frontier", "budgets")
+
+
+def run(given: Given) -> None:
+    source, as_frontier = inputs.required_source(given), bool(among(given, _FRONTIER))
+    _refuse_what_has_no_effect(given)
+    options = methods.formulation(given, "window" if as_frontier else "auto")
+    options |= methods.sampling(given)
+    outputs.check(given, source.files())
+    problem, held = source.read(methods.is_paid(given), given.get("holdout"))
+    grid = inputs.grid(given, problem)
+    if "dry_run" in given:
+        facts = cq.dry_run(problem, grid, **options)
+        outputs.show(given, facts, reports.facts_report("Dry run: nothing was submitted", facts))
+        return
+    extras: Given = {}
+    sections, plot = [], None
+    if "continuous" in given:
+        solution = cq.relax(problem, grid)
+    elif as_frontier:
+        fits = frontier(problem, grid, **among(given, ["budgets"]), **options)
+        solution, extras["frontier"], plot = fits.last, fits.to_rows(), fits.plot
+        sections.append(f"Frontier\n{fits}")
+    else:
+        solution = cq.fit(problem, grid, **options)
+    if held:
+        scores = solution.held_out(held)
+        extras["held_out"] = asdict(scores)
+        sections.append(reports.held_out_report(scores))
+    if "information" in given:
+        information = solution.information(problem)
+        extras["information"] = asdict(information)
+        sections.append(reports.information_report(solution.names, information))
+    outputs.deliver(given, replace(solution, reports=extras), *sections, plot=plot)
+
+
+def _refuse_what_has_no_effect(given: Given) -> None:
+    if not among(given, _FRONTIER):
+        refuse(among(given, ["plot"]), "without --frontier")
+    if "dry_run" in given:
+        refuse(among(given, _FRONTIER, ["output", "information"]), "with --dry-run")
+    if "continuous" in given:
+        searching = (methods.CONSTRAINTS, methods.REDUCTION, methods.SAMPLER.keys() - {"seed"})
+        refuse(among(given, *searching, _FRONTIER, ["dry_run"]), "with --continuous")
+
+
+COMMAND = Command(
+    run,
+    inputs.FILES,
+    outputs.WEIGHTS,
+    inputs.GROUPS
+    | {"constraints": methods.CONSTRAINTS, "QUBO": methods.REDUCTION, "sampler": methods.SAMPLER}
+    | {"report": _REPORTS | outputs.PLOT | outputs.JSON},
+)

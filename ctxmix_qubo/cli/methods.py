@@ -1,0 +1,41 @@
+"""The flags that say how to search: constraints, the reduction and the sampler."""
+
+from ctxmix_qubo.api.plan import REDUCTIONS, SAMPLERS, Named
+from ctxmix_qubo.api.verbs import fit
+from ctxmix_qubo.cli.flags import Given, among, flags_of, flags_of_verb, valued
+from ctxmix_qubo.space.constraints import Constraints
+
+CONSTRAINTS = flags_of(Constraints)
+_REDUCTION_OPTIONS = flags_of(*REDUCTIONS.values())
+_SAMPLER_OPTIONS = flags_of(*SAMPLERS.values())
+REDUCTION = (
+    {"reduction": valued("NAME", f"auto (default), {', '.join(REDUCTIONS)}")}
+    | flags_of_verb(fit, "encoding")
+    | _REDUCTION_OPTIONS
+)
+SAMPLER = (
+    {"sampler": valued("NAME", f"auto (default), {', '.join(SAMPLERS)}")}
+    | flags_of_verb(fit, "seed")
+    | _SAMPLER_OPTIONS
+)
+
+
+def constraints(given: Given) -> Constraints:
+    return Constraints(**among(given, CONSTRAINTS))
+
+
+def formulation(given: Given, default_reduction: str = "auto") -> Given:
+    """The keywords that `formulate`, `fit` and their kin share."""
+    options = among(given, _REDUCTION_OPTIONS)
+    name = given.get("reduction", "auto")
+    reduction = Named(default_reduction if name == "auto" and not options else name, options)
+    return {"constraints": constraints(given), "reduction": reduction, **among(given, ["encoding"])}
+
+
+def sampling(given: Given) -> Given:
+    sampler = Named(given.get("sampler", "auto"), among(given, _SAMPLER_OPTIONS))
+    return {"sampler": sampler, **among(given, ["seed"])}
+
+
+def is_paid(given: Given) -> bool:
+    return given.get("sampler") in [name for name, kind in SAMPLERS.items() if kind.paid]

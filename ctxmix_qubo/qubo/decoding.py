@@ -1,0 +1,154 @@
+"""From any solver's samples to reads, and from reads to a solution."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ctxmix_qubo.loss.form import Form
+from ctxmix_qubo.problem import Problem
+from ctxmix_qubo.qubo.model import Reads
+from ctxmix_qubo.solution import Round, Search, Solution
+from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.errors import InputError, SamplerError
+from ctxmix_qubo.support.files import Json
+from ctxmix_qubo.task import Task
+
+if TYPE_CHECKING:
+    from ctxmix_qubo.qubo.qubo import Qubo
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What a saved QUBO keeps of its task: enough to make a solution, and to know its data."""
+
+    form: Form
+    symbols: tuple[str, ...] | None
+    layout: Json
+    lower_bound: float
+    continuous: float
+    rounding: float
+
+    @classmethod
+    def of(cls, qubo: "Qubo") -> "Outline":
+        if qubo.task is None:
+            assert qubo.outline is not None
+            return qubo.outline
+        problem, optimum = qubo.task.problem, qubo.task.optimum
+        known = (optimum.lower_bound, optimum.value, qubo.task.rounding)
+        return cls(problem.form, problem.symbols, problem.origin.layout, *known)
+
+
+def task_for(qubo: "Qubo", problem: Problem | None) -> Task | None:
+    """The QUBO's own task, or the one that a loaded QUBO has with `problem`."""
+    if qubo.outline is None or problem is None:
+        return qubo.task
+    if problem.names != qubo.space.names:
+        raise InputError("this problem's models are not those of the saved QUBO")
+    return Task.on(problem, qubo.space)
+
+
+def read_samples(qubo: "Qubo", samples: Any) -> Reads:
+    import dimod
+
+    size = qubo.num_variables
+    try:
+        array, labels = dimod.as_samples(samples)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"these are not samples: {error}") from None
+    if not len(array):
+        raise SamplerError("there are no samples to decode")
+    if set(labels) != set(range(size)):
+        raise InputError(
+            f"the samples have {len(labels)} variables, but this QUBO has {size}, "
+            f"numbered 0 to {size - 1}"
+        )
+    if not (np.isin(array, (0, 1)).all() or np.isin(array, (-1, 1)).all()):
+        raise InputError("samples must hold only 0 and 1, or only -1 and +1")
+    raw = samples if isinstance(samples, dimod.SampleSet) else None
+    counts = np.ones(len(array), dtype=int) if raw is None else raw.record.num_occurrences
+    bits = (array[:, np.argsort(labels)] > 0).astype(np.int8)
+    weights, lam, well_formed = qubo.code.read(bits[:, : qubo.code.size])
+    valid = well_formed & qubo.space.feasible(weights)
+    return Reads(weights, valid, qubo.bqm.energies((bits, range(size))), counts, lam, qubo, raw)
+
+
+def none_valid(reads: int) -> SamplerError:
+    return SamplerError(
+        f"none of the {reads:,} samples is valid: each has a malformed code or breaks a "
+        "constraint; take more reads or longer anneals"
+    )
+
+
+def describe_round(reads: Reads, values: Floats | None) -> Round:
+    """`values` holds each read's objective, and is infinite where a read was not scored."""
+    qubo, figures = reads.qubo, {}
+    if values is not None and reads.valid.any():
+        figures["objective"] = float(values.min())
+        if qubo and qubo.hamiltonian and reads.lam is not None and np.isfinite(values.min()):
+            figures |= qubo.hamiltonian.lowest(reads.lam, reads.weights, values)
+    variables = qubo.num_variables if qubo else None
+    return Round(variables=variables, reads=reads.total, valid_share=reads.valid_share, **figures)
+
+
+def describe_search(
+    reduction: str, sampler: str, reads: Sequence[Reads], rounds: Sequence[Round], details: Json
+) -> Search:
+    total = sum(each.reads for each in rounds)
+    scored = [each.objective for each in rounds if each.objective is not None]
+    qubo = reads[-1].qubo
+    of_bits: Json = {}
+    if qubo:
+        reached = any(qubo.at_ground(each).any() for each in reads) if qubo.ground else None
+        of_bits = {
+            "encoding": qubo.encoding,
+            "variables": qubo.num_variables,
+            "auxiliary": qubo.num_auxiliary,
+            "reached_ground_state": reached,
+        }
+    return Search(
+        reduction=reduction,
+        sampler=sampler,
+        steps=len(rounds),
+        reads=total,
+        valid_share=sum(r.reads * r.valid_share for r in rounds) / total if total else None,
+        sampler_loss=min(scored, default=None),
+        rounds=tuple(rounds),
+        details=(qubo.details if qubo else {}) | details,
+        found_by="sampler",
+        **of_bits,
+    )
+
+
+def best_solution(
+    reads: Reads, problem: Problem | None, sampler: str = "external", details: Json | None = None
+) -> Solution:
+    """The valid read of least objective; without data, of least energy."""
+    qubo = reads.qubo
+    assert qubo is not None
+    if not reads.valid.any():
+        raise none_valid(reads.total)
+    task, values = task_for(qubo, problem), None
+    if task:
+        points, inverse = np.unique(reads.weights[reads.valid], axis=0, return_inverse=True)
+        values = np.full(len(reads.valid), np.inf)
+        values[reads.valid] = task.objective.values(points)[inverse.ravel()]
+    ranks = (reads.energy,) if values is None else (reads.energy, values)
+    weights = reads.weights[np.lexsort((*ranks, ~reads.valid))[0]]
+    rounds = [describe_round(reads, values)]
+    search = describe_search(qubo.reduction, sampler, [reads], rounds, details or {})
+    bound = qubo.ground.lower_bound if qubo.ground else -np.inf
+    if task:
+        return task.solution(weights, search, lower_bound=bound)
+    assert qubo.outline is not None
+    return Solution(
+        qubo.space.names,
+        weights,
+        qubo.outline.form,
+        lower_bound=max(bound, qubo.outline.lower_bound),
+        search=search,
+        at_grid_end=qubo.space.at_grid_end(weights),
+        symbols=qubo.outline.symbols,
+        layout=qubo.outline.layout,
+    )

@@ -1,0 +1,98 @@
+"""What the search needs from a reduction."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+from ctxmix_qubo.loss.newton import Optimum
+from ctxmix_qubo.loss.objective import Expansion
+from ctxmix_qubo.problem import Problem
+from ctxmix_qubo.qubo.model import Model, Reads
+from ctxmix_qubo.space.constraints import Constraints
+from ctxmix_qubo.space.space import Space
+from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.options import option
+from ctxmix_qubo.task import Task
+
+
+@dataclass(frozen=True)
+class Backend:
+    """What a reduction may know of where its models go."""
+
+    encoding: str | None = None  # the user's choice, if there was one
+    analog: bool = False  # coefficients are held to a few bits
+    metered: bool = True  # calls may cost money, so none is spent on trying a weaker penalty
+
+
+class Best(Protocol):
+    """The best point so far. The search keeps it up to date between rounds."""
+
+    weights: Floats
+    rank: float  # the objective where that is finite; lower is always better
+
+    def expansion(self, optimum: Optimum) -> Expansion: ...
+
+    def settled(self, optimum: Optimum) -> bool: ...
+
+
+class Scored(NamedTuple):
+    reads: Reads
+    values: Floats  # each read's true objective; infinite if it is invalid, or was not scored
+
+
+Rounds = Generator[Model, Scored, None]
+
+
+class Reduction(ABC):
+    """A way to model the objective at a point. A subclass is a dataclass of its options."""
+
+    name: ClassVar[str]
+    # A cold reduction is given no start, so whatever its reads find is the sampler's own.
+    cold: ClassVar[bool] = False
+    polish: bool = False
+
+    @abstractmethod
+    def rounds(self, task: Task, best: Best, backend: Backend) -> Rounds:
+        """Yield a model, be sent its scored reads, and so on; return when there is no more to gain.
+
+        The search may stop asking sooner, when the sampler has had its calls.
+        """
+
+    @property
+    def needs_bits(self) -> bool:
+        """Whether its options, or its models, mean nothing to a sampler of levels."""
+        return True
+
+    def default_task(self, problem: Problem, constraints: Constraints | None) -> Task:
+        """The task when no grid is given."""
+        return Task.of(problem, None, constraints)
+
+
+class PenaltyShare:
+    """The share of their safe strength that the constraints get.
+
+    Weak ones are easier for an annealer to cross, so they begin so unless calls cost money.
+    """
+
+    def __init__(self, space: Space, backend: Backend) -> None:
+        constrained = space.limits or space.sums_to_one
+        self.share = 1 / 16 if constrained and not backend.metered else 1.0
+
+    def raised_after(self, reads: Reads) -> bool:
+        """Double it if under a quarter of these reads were valid."""
+        too_weak = self.share < 1 and reads.valid_share < 1 / 4
+        self.share *= 1 + too_weak
+        return too_weak
+
+
+def width_option() -> Any:
+    return option(None, "levels of each weight in a round (default: 2 or 3)", "N")
+
+
+def penalty_scale_option() -> Any:
+    return option(1.0, "multiplies the derived penalties; below 1, an invalid state may win", "X")
+
+
+def polish_option() -> Any:
+    return option(True, "improve on the reads by classical steps; if not, they are the answer")

@@ -1,0 +1,190 @@
+"""A QUBO as data: what an export and a job record keep, so that samples can be decoded later."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from ctxmix_qubo.problem.provenance import SavedLayout
+from ctxmix_qubo.qubo.codes import Code, RegisterCode
+from ctxmix_qubo.qubo.decoding import Outline
+from ctxmix_qubo.qubo.encodings import register_for
+from ctxmix_qubo.qubo.qubo import Auxiliary, Ground, Qubo
+from ctxmix_qubo.solution.saved import SavedForm
+from ctxmix_qubo.space.constraints import Limit
+from ctxmix_qubo.space.levels import LevelSets
+from ctxmix_qubo.space.space import Space
+from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.documents import Count, Schema, Unbounded
+
+Levels = Annotated[list[float], Meta(min_length=1)]
+Detail = bool | int | float | str | list[float] | dict[str, float] | None
+
+
+def _ascending(levels: list[float]) -> Floats:
+    if (np.diff(levels) < 0).any():
+        raise ValueError("levels are not in ascending order")
+    return np.array(levels)
+
+
+class SavedLimit(Schema, kw_only=True):
+    name: str
+    costs: list[float]
+    cap: float
+
+
+class SavedSpace(Schema, kw_only=True):
+    names: Annotated[tuple[str, ...], Meta(min_length=1)]
+    grids: list[Levels]
+    grid_of_model: list[Count]
+    sums_to_one: bool
+    limits: list[SavedLimit]
+
+    @classmethod
+    def of(cls, space: Space) -> "SavedSpace":
+        shared = {id(levels): levels.tolist() for levels in space.levels.distinct}
+        numbering = {key: number for number, key in enumerate(shared)}
+        return cls(
+            names=space.names,
+            grids=list(shared.values()),
+            grid_of_model=[numbering[id(levels)] for levels in space.levels],
+            sums_to_one=space.sums_to_one,
+            limits=[
+                SavedLimit(name=x.name, costs=x.costs.tolist(), cap=x.cap) for x in space.limits
+            ],
+        )
+
+    def __post_init__(self) -> None:
+        counts = {
+            len(set(self.names)),
+            len(self.grid_of_model),
+            *(len(x.costs) for x in self.limits),
+        }
+        if counts != {len(self.names)} or max(self.grid_of_model) >= len(self.grids):
+            raise ValueError("its models, grids and costs do not match")
+
+    def space(self) -> Space:
+        grids = list(map(_ascending, self.grids))
+        levels = LevelSets([grids[number] for number in self.grid_of_model])
+        limits = tuple(Limit(x.name, np.array(x.costs), x.cap) for x in self.limits)
+        return Space(self.names, levels, self.sums_to_one, limits)
+
+
+class SavedBqm(Schema, kw_only=True):
+    offset: float
+    linear: list[float]
+    quadratic: tuple[list[Count], list[Count], list[float]]
+
+    def __post_init__(self) -> None:
+        rows, columns, couplings = self.quadratic
+        if not len(rows) == len(columns) == len(couplings):
+            raise ValueError("its couplers and their biases differ in number")
+        if max(rows + columns, default=-1) >= len(self.linear) or np.equal(rows, columns).any():
+            raise ValueError("a coupler does not join two of its variables")
+
+
+class SavedRegister(Schema, kw_only=True):
+    levels: Levels
+    droppable: bool
+
+
+class SavedReference(Schema, kw_only=True):
+    """What was known before sampling, to judge the samples by."""
+
+    lower_bound: Unbounded
+    continuous: Unbounded
+    rounding: Unbounded
+    best_weights: list[float] | None  # a table's optimum
+    ground_energy: float | None
+
+
+class SavedQubo(Schema, kw_only=True):
+    bqm: SavedBqm
+    space: SavedSpace
+    form: SavedForm
+    symbols: tuple[str, ...] | None
+    layout: SavedLayout
+    encoding: str
+    registers: list[SavedRegister]
+    lam_levels: Levels | None
+    reference: SavedReference
+    details: dict[str, Detail]
+    # Version 1 has neither: there, λ's bits mark a table, which is never polished.
+    reduction: str | None = None
+    polish: bool | None = None
+
+    @classmethod
+    def of(cls, qubo: Qubo) -> "SavedQubo":
+        linear, quadratic, offset = qubo.bqm.to_numpy_vectors(range(qubo.num_variables))
+        rows, columns, couplings = (part.tolist() for part in quadratic)
+        outline, ground, code = Outline.of(qubo), qubo.ground, qubo.code
+        assert isinstance(code, RegisterCode)
+        return cls(
+            bqm=SavedBqm(
+                offset=float(offset), linear=linear.tolist(), quadratic=(rows, columns, couplings)
+            ),
+            space=SavedSpace.of(qubo.space),
+            form=SavedForm(**asdict(outline.form)),
+            symbols=outline.symbols,
+            layout=SavedLayout.of(outline.layout),
+            encoding=code.encoding,
+            registers=[
+                SavedRegister(levels=own.levels.tolist(), droppable=own.droppable)
+                for own in code.weights
+            ],
+            lam_levels=code.lam.levels.tolist() if code.lam else None,
+            reference=SavedReference(
+                lower_bound=ground.lower_bound if ground else outline.lower_bound,
+                continuous=outline.continuous,
+                rounding=outline.rounding,
+                best_weights=ground.weights.tolist() if ground else None,
+                ground_energy=ground.energy if ground else None,
+            ),
+            details=qubo.details,
+            reduction=qubo.reduction,
+            polish=qubo.polish,
+        )
+
+    def __post_init__(self) -> None:
+        models, known = len(self.space.names), self.reference
+        if len(self.registers) != models or self._code().size > len(self.bqm.linear):
+            raise ValueError("its registers do not match its models and its variables")
+        if self.space.space().sums_to_one != self.form.form().pooling.sums_to_one:
+            raise ValueError("its constraints do not match its pool")
+        if known.ground_energy is not None and (
+            len(known.best_weights or ()) != models or type(self.details.get("gap")) is not float
+        ):
+            raise ValueError("its ground state is incomplete")
+
+    def _code(self) -> Code:
+        weights = [
+            register_for(self.encoding, _ascending(own.levels), own.droppable)
+            for own in self.registers
+        ]
+        lam = register_for(self.encoding, _ascending(self.lam_levels)) if self.lam_levels else None
+        return RegisterCode(weights, lam)
+
+    def qubo(self, beta_range: tuple[float, float] | None = None) -> Qubo:
+        """It can decode samples, and has no data."""
+        import dimod
+
+        known, code, ground = self.reference, self._code(), None
+        if known.ground_energy is not None:
+            ground = Ground(known.ground_energy, np.array(known.best_weights), known.lower_bound)
+        rows, columns, couplings = self.bqm.quadratic
+        quadratic = (np.array(rows, int), np.array(columns, int), np.array(couplings, float))
+        figures = (known.lower_bound, known.continuous, known.rounding)
+        return Qubo(
+            reduction=self.reduction or ("table" if ground else "window"),
+            bqm=dimod.BQM.from_numpy_vectors(self.bqm.linear, quadratic, self.bqm.offset, "BINARY"),
+            code=code,
+            space=self.space.space(),
+            task=None,
+            beta_range=beta_range,
+            details=self.details,
+            ground=ground,
+            extra=Auxiliary(["not recorded"] * (len(self.bqm.linear) - code.size)),
+            polish=ground is None if self.polish is None else self.polish,
+            outline=Outline(self.form.form(), self.symbols, self.layout.plain(), *figures),
+        )

@@ -1,0 +1,130 @@
+"""The one search. It knows neither the reduction's type nor the sampler's."""
+
+from copy import copy
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+import numpy as np
+from msgspec import structs
+
+from ctxmix_qubo.qubo.decoding import describe_round, describe_search, none_valid
+from ctxmix_qubo.qubo.model import Model, Reads
+from ctxmix_qubo.qubo.reductions.base import Backend, Reduction, Scored
+from ctxmix_qubo.samplers.base import Run
+from ctxmix_qubo.search.incumbent import Incumbent
+from ctxmix_qubo.search.polish import polish
+from ctxmix_qubo.solution import Round, Solution, Stage
+from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.progress import track
+from ctxmix_qubo.task import Task, no_finite_loss
+
+
+@dataclass(frozen=True)
+class Method:
+    """How to search."""
+
+    reduction: Reduction
+    backend: Backend
+    sampler: str  # its label, for the report
+    own_weights: bool  # the best raw read is the answer, and the later stages only judge it
+
+
+@dataclass
+class _Sampled:
+    reads: list[Reads] = field(default_factory=list)
+    rounds: list[Round] = field(default_factory=list)
+    weights: Floats | None = None  # of the best raw read
+    value: float = np.inf
+
+    def add(self, scored: Scored) -> None:
+        reads, values = scored
+        self.reads.append(reads)
+        self.rounds.append(describe_round(reads, values))
+        if reads.valid.any() and (self.weights is None or values.min() < self.value):
+            best = np.lexsort((values, ~reads.valid))[0]
+            self.weights, self.value = reads.weights[best], float(values[best])
+
+
+def search(task: Task, method: Method, run: Run, hint: Floats | None = None) -> Solution:
+    """Start, sample, polish, prove. `hint` is a feasible point that is already known."""
+    incumbent = start(task, method.reduction, hint)
+    stages: dict[Stage, float] = {} if method.reduction.cold else {"start": incumbent.value}
+
+    sampled = _sample(task, method, run, incumbent)
+    report = describe_search(
+        method.reduction.name, method.sampler, sampled.reads, sampled.rounds, run.details()
+    )
+    if method.own_weights and sampled.weights is None:
+        raise none_valid(report.reads)
+    stages["sampler"] = sampled.value if method.own_weights else incumbent.value
+
+    if method.reduction.polish:
+        polish(incumbent, task.optimum)
+        stages["polish"] = incumbent.value
+
+    judged = copy(incumbent) if method.own_weights else incumbent
+    lower_bound = _prove(task, judged, sampled)
+    answer = sampled if method.own_weights else incumbent
+    stages["proof"] = answer.value
+    if answer.weights is None or np.isinf(judged.value):
+        raise no_finite_loss()
+
+    found_by = next(stage for stage, value in stages.items() if value == answer.value)
+    report = structs.replace(report, found_by=found_by, stages=stages)
+    solution = task.solution(answer.weights, report, answer.value, lower_bound)
+    samples = tuple(reads.samples for reads in sampled.reads if reads.samples is not None)
+    return replace(solution, samples=samples).with_notes(*_notes(solution))
+
+
+def start(task: Task, reduction: Reduction, hint: Floats | None = None) -> Incumbent:
+    """The better of rounding and the best single model; for a cold reduction, nothing."""
+    if reduction.cold:
+        return Incumbent(task.objective, task.space)
+    incumbent = Incumbent(task.objective, task.space, task.rounded)
+    singles = np.where(task.space.alone(), task.problem.single_losses, np.inf)
+    if singles.min() < incumbent.value:
+        incumbent.offer((np.arange(len(singles)) == singles.argmin())[None].astype(np.float64))
+    if hint is not None:
+        incumbent.offer(hint[None])
+    return incumbent
+
+
+def first_model(task: Task, reduction: Reduction, backend: Backend) -> Model:
+    return next(reduction.rounds(task, start(task, reduction), backend))
+
+
+def _sample(task: Task, method: Method, run: Run, incumbent: Incumbent) -> _Sampled:
+    sampled, rounds = _Sampled(), method.reduction.rounds(task, incumbent, method.backend)
+    model = next(rounds)
+    for _ in track(count(), "rounds"):
+        reads = run.read(model)
+        scored = Scored(reads, incumbent.score(reads))
+        sampled.add(scored)
+        if run.exhausted:
+            break
+        try:
+            model = rounds.send(scored)
+        except StopIteration:
+            break
+    return sampled
+
+
+def _prove(task: Task, incumbent: Incumbent, sampled: _Sampled) -> float:
+    """A lower bound on the objective. Better points that turn up go to `incumbent`."""
+    qubo = sampled.reads[-1].qubo
+    if qubo and qubo.ground:
+        incumbent.offer(qubo.ground.weights[None])
+        return qubo.ground.lower_bound
+    return task.optimum.lower_bound
+
+
+def _notes(solution: Solution) -> list[str]:
+    report, notes = solution.search, []
+    assert report is not None
+    if report.reached_ground_state is False:
+        notes.append(f"The sampler missed the ground state in {report.reads:,} reads.")
+        if report.found_by == "proof":
+            notes.append("These weights were read from the table, and are not the sampler's.")
+    elif report.valid_share == 0:
+        notes.append("No read was valid: these weights come from classical steps alone.")
+    return notes
