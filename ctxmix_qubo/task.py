@@ -10,6 +10,7 @@ from ctxmix_qubo.loss.newton import Optimum, minimise
 from ctxmix_qubo.loss.objective import Objective
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.solution import Search, Solution
+from ctxmix_qubo.space.babai import drop_in_turn, round_in_turn
 from ctxmix_qubo.space.constraints import Constraints
 from ctxmix_qubo.space.grid import Grid
 from ctxmix_qubo.space.space import GridLike, Space
@@ -73,6 +74,25 @@ class Task:
     def rounding(self) -> float:
         return float(self.objective.values(self.rounded[None])[0])
 
+    @cached_property
+    def babai(self) -> Floats:
+        """The optimum, rounded in turn. Under limits, models are first chosen and refitted."""
+        space, lowest = self.space, self.optimum.expansion
+        if not space.limits:
+            weights = round_in_turn(lowest, space)
+            return weights if space.feasible(weights) else self.rounded
+        models = np.flatnonzero(drop_in_turn(lowest, space))
+        few, weights = space.select(models), np.zeros(len(space.names))
+        if few.sums_to_one and few.levels.high.sum() < 1:
+            return self.rounded
+        refitted = minimise(self.objective.select(models), few.region, tolerance=1e-4)
+        weights[models] = round_in_turn(refitted.expansion, few)
+        return weights if space.feasible(weights) else self.rounded
+
+    @cached_property
+    def babai_value(self) -> float:
+        return float(self.objective.values(self.babai[None])[0])
+
     def solution(
         self,
         weights: Floats,
@@ -85,7 +105,11 @@ class Task:
             weights,
             objective=objective,
             lower_bound=max(lower_bound, self.optimum.lower_bound),
-            rivals={"continuous": self.optimum.value, "rounding": self.rounding},
+            rivals={
+                "continuous": self.optimum.value,
+                "rounding": self.rounding,
+                "babai": self.babai_value,
+            },
             search=search,
             at_grid_end=self.space.at_grid_end(weights),
         )

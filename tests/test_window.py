@@ -99,7 +99,7 @@ def test_a_finite_point_is_found_among_infinite_ones(sampler, seed):
 
 def test_decoding_prefers_a_finite_sample_to_a_lower_energy():
     problem = cq.Problem.from_likelihoods([[0.9, 0.1]] * 99 + [[0, 0.1]])
-    qubo = cq.formulate(problem, [0, 0.5, 1], reduction="window")
+    qubo = cq.formulate(problem, [0, 0.5, 1], reduction=cq.Window(3))
     samples = [qubo.encode([1, 0]), qubo.encode([0.5, 0.5])]
     assert qubo.bqm.energy(samples[0]) < qubo.bqm.energy(samples[1])
     assert qubo.decode(samples).weights.tolist() == [0.5, 0.5]

@@ -95,6 +95,7 @@ def _losses(solution: Solution) -> str:
     losses = {
         "this mixture": solution.loss,
         "the sampler's best raw read": search and search.sampler_loss,
+        "Babai rounding": known and known.babai,
         "plain rounding": known and known.rounding,
         f"best single model ({known and known.best_single_name})": known and known.best_single,
         "equal weights": known and known.equal,

@@ -35,6 +35,12 @@ class Incumbent:
     def value(self) -> float:
         return self.rank if self.rank < _IMPOSSIBLE else np.inf
 
+    def know(self, point: Floats, value: float) -> None:
+        """Offer a point that has been scored already."""
+        if np.isfinite(value):
+            self._ranks[(point + 0.0).tobytes()] = value
+        self.offer(point[None])
+
     def offer(self, points: Floats) -> Floats:
         """Score feasible points, keep the best, and return their values."""
         keys = [point.tobytes() for point in points + 0.0]

@@ -77,10 +77,12 @@ def search(task: Task, method: Method, run: Run, hint: Floats | None = None) -> 
 
 
 def start(task: Task, reduction: Reduction, hint: Floats | None = None) -> Incumbent:
-    """The better of rounding and the best single model; for a cold reduction, nothing."""
+    """The best of both roundings and the best single model; for a cold reduction, nothing."""
     if reduction.cold:
         return Incumbent(task.objective, task.space)
-    incumbent = Incumbent(task.objective, task.space, task.rounded)
+    incumbent = Incumbent(task.objective, task.space)
+    incumbent.know(task.babai, task.babai_value)
+    incumbent.know(task.rounded, task.rounding)
     singles = np.where(task.space.alone(), task.problem.single_losses, np.inf)
     if singles.min() < incumbent.value:
         incumbent.offer((np.arange(len(singles)) == singles.argmin())[None].astype(np.float64))

@@ -19,6 +19,8 @@ class Baselines(Schema, kw_only=True):
         best_single: the loss of the best model alone, whatever the grid and the constraints.
         equal: the loss of equal weights, likewise.
         rounding: the objective of the continuous optimum, rounded to a feasible point.
+        babai: the same, rounded one weight at a time while the rest make up for it. Under limits,
+            the models that are least missed go first, and the rest are refitted.
         continuous: the least objective in the grid's range, whatever the limits.
     """
 
@@ -26,6 +28,7 @@ class Baselines(Schema, kw_only=True):
     best_single: Unbounded
     equal: Unbounded
     rounding: Unbounded | None = None
+    babai: Unbounded | None = None
     continuous: Unbounded | None = None
 
 

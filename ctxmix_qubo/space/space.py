@@ -107,7 +107,7 @@ class Space:
 
         The linear pool rounds by largest remainders.
         """
-        return self._round_kept(weights, self._first_affordable(np.abs(weights)))
+        return self._round_kept(weights, self.first_affordable(np.abs(weights)))
 
     def draw(self, count: int, generator: np.random.Generator) -> Floats:
         """Random feasible points: random levels, of a random choice of models under limits."""
@@ -115,7 +115,7 @@ class Space:
         points = self.levels.at(generator.integers(self.levels.sizes, size=shape))
         if not (self.limits or self.sums_to_one):
             return points
-        kept = map(self._first_affordable, generator.random(shape))
+        kept = map(self.first_affordable, generator.random(shape))
         return np.array(list(map(self._round_kept, points, kept)))
 
     def _round_kept(self, weights: Floats, kept: Bools) -> Floats:
@@ -124,7 +124,8 @@ class Space:
         point = apportion(self.levels, np.where(kept, weights, 0), kept)
         return point if self.feasible(point) else cheapest_unit_sum(self.levels, self.limits)
 
-    def _first_affordable(self, priority: Floats) -> Bools:
+    def first_affordable(self, priority: Floats) -> Bools:
+        """The included models, and then each that still fits, in falling order of priority."""
         if not self.limits:
             return np.ones(len(priority), dtype=bool)
         kept = self.forced

@@ -52,7 +52,7 @@ class Window(Reduction):
         return self.penalty_scale != 1 or bool(self.narrow)
 
     def rounds(self, task: Task, best: Best, backend: Backend) -> Rounds:
-        model = first = LevelModel(task.optimum.expansion, task.space, task.rounded)
+        model = first = LevelModel(task.optimum.expansion, task.space, best.weights)
         penalty = PenaltyShare(task.space, backend)
         while True:
             before = best.rank
