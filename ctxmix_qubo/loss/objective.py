@@ -80,6 +80,14 @@ class Objective:
         totals, mass = self.events.sum_blocks(summed)
         return totals / mass
 
+    def baseline_losses(self) -> tuple[Floats, float]:
+        """Each model's loss alone, and that of equal weights, in one pass."""
+        equal = np.full((1, self.n_models), 1 / self.n_models)
+        singles, mixed, mass = self.events.sum_blocks(
+            lambda b: (b.single_losses(), b.event_losses(equal)[0] @ b.mass, b.mass.sum())
+        )
+        return singles / mass, float(mixed / mass)
+
     def event_losses(self, candidates: Floats) -> tuple[Floats, Floats]:
         """(C, T) losses and (T,) sample weights of the events that have any weight."""
         losses, mass = self.events.sum_blocks(

@@ -52,6 +52,10 @@ class Pool(ABC):
     def mix(self, form: "Form", values: Floats, weights: Floats) -> Floats:
         """The mixture's probabilities: the shape of `values` without its axis of models."""
 
+    @abstractmethod
+    def log_mix(self, form: "Form", values: Floats, weights: Floats) -> Floats:
+        """Their natural logarithms, which stay finite where the probabilities underflow."""
+
 
 class _LogLinearPool(Pool):
     """The normalised product of each model's probabilities to the power of its weight."""
@@ -94,8 +98,13 @@ class _LogLinearPool(Pool):
     def mix(self, form: "Form", values: Floats, weights: Floats) -> Floats:
         if form.kind == "binary":
             return sigmoid(form.logits(values) @ weights)
+        return np.exp(self.log_mix(form, values, weights))
+
+    def log_mix(self, form: "Form", values: Floats, weights: Floats) -> Floats:
+        if form.kind == "binary":
+            return -softplus(form.logits(values) @ -weights)
         scores = weights @ form.log_masses(values)
-        return np.exp(scores - log_sum_exp(scores, 1))
+        return scores - log_sum_exp(scores, 1)
 
 
 class _LinearPool(Pool):
@@ -135,6 +144,14 @@ class _LinearPool(Pool):
     def mix(self, form: "Form", values: Floats, weights: Floats) -> Floats:
         probabilities = form.probabilities(values)
         return probabilities @ weights if values.ndim == 2 else weights @ probabilities
+
+    def log_mix(self, form: "Form", values: Floats, weights: Floats) -> Floats:
+        used = np.flatnonzero(weights)
+        if form.kind == "binary":
+            logs = -np.logaddexp(0, -form.logits(values[:, used]))
+        else:
+            logs = np.moveaxis(form.log_probabilities(values[:, used]), 1, -1)
+        return log_sum_exp(logs + np.log(weights[used]), -1)[..., 0]
 
     def _hard_block(
         self, form: "Form", values: Floats, outcomes: Stored, mass: Floats
