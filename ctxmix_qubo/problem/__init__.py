@@ -1,4 +1,4 @@
-"""Predictions and outcomes, each pool's loss and derivatives, and Newton's method."""
+"""Predictions, outcomes and their names; subsets of them; the choice of shrinkage."""
 
 from ctxmix_qubo.problem.checks import BadValue
 from ctxmix_qubo.problem.core import Origin, Problem

@@ -8,7 +8,7 @@ import numpy as np
 from ctxmix_qubo.loss.form import Form, Rows
 from ctxmix_qubo.loss.scales import SCALES, Scale
 from ctxmix_qubo.support.arrays import Bools, Floats
-from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.errors import InputError, spelled
 
 # Beyond this, the squares that make up the Hessian overflow single precision.
 _LARGEST_LOGARITHM = 1e15
@@ -57,7 +57,7 @@ class RowChecker:
 
     def _check_outcomes(self) -> None:
         values, outcomes, _ = self._rows
-        if outcomes is None or self._form.kind == "distributions":
+        if outcomes is None or self._rows.soft:
             return
         symbols = values.shape[2] if values.ndim == 3 else 2
         known = (outcomes >= 0) & (outcomes < symbols)
@@ -83,14 +83,17 @@ class RowChecker:
         if binary and high > scale.highest:
             fault = f"the value {{}} is above {scale.highest:g}{self._hint()}"
             self.fail(values > scale.highest, fault, values)
-        if high == np.inf and not binary and scale.name != "odds":
-            self.fail(values == np.inf, "the value is infinite")
+        if binary and low < 0 and scale.impossible == np.inf:
+            self.fail(values < 0, f"the surprisal {{}} is negative{self._hint()}", values)
+        for infinity in {low, high} & {-np.inf, np.inf} - {scale.impossible}:
+            if not binary:
+                self.fail(values == infinity, "the value is infinite")
         if scale.logarithmic and max(-low, high) > _LARGEST_LOGARITHM:
             huge = np.isfinite(values) & (np.abs(values) > np.float64(_LARGEST_LOGARITHM))
             if huge.any():
-                self.fail(huge, "the logarithm {} is too large; write a zero as -inf", values)
-        impossible = {np.inf if scale.name == "odds" else scale.lowest}
-        impossible |= {scale.highest} if binary else set()
+                fault = f"the logarithm {{}} is too large; write a zero as {scale.impossible}"
+                self.fail(huge, fault, values)
+        impossible = {scale.impossible, scale.certain} if binary else {scale.impossible}
         return sum(int((values == mark).sum()) for mark in impossible & {low, high})
 
     def _check_sums(self) -> None:
@@ -103,10 +106,17 @@ class RowChecker:
             self.fail(wrong, f"the probabilities sum to {{}}, not 1{self._hint()}", sums)
 
     def _hint(self) -> str:
-        likely = _likely_scale(self._rows.values, self._form.kind == "likelihoods")
+        likely = likely_scale(self._rows.values, self._form.kind == "likelihoods")
         if likely in (None, self._form.scale):
             return ""
-        return f"; if the scale is {likely!r}, say so (scale= or --scale)"
+        hint = f"; if the scale is {likely!r}, pass {spelled('scale', likely)}"
+        if likely == "percent" and self._rows.values.ndim == 2:
+            hint += f", and for surprisals (−log p) {surprisal_scales()}"
+        return hint
+
+
+def surprisal_scales() -> str:
+    return f"{spelled('scale', 'nats')} or {spelled('scale', 'bits')}"
 
 
 def _sums(values: Floats, scale: Scale) -> Floats:
@@ -114,7 +124,7 @@ def _sums(values: Floats, scale: Scale) -> Floats:
         return np.einsum("tnx->tn", scale.masses(values))
 
 
-def _likely_scale(values: Floats, likelihoods: bool) -> str | None:
+def likely_scale(values: Floats, likelihoods: bool) -> str | None:
     """A guess for messages alone: the scale that is used is always the one declared."""
     low, high = values.min(), values.max()
     if values.ndim == 3:

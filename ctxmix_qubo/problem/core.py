@@ -3,19 +3,27 @@
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctxmix_qubo.loss.events import Sums, events_of
-from ctxmix_qubo.loss.form import Form, Kind, Rows
+from ctxmix_qubo.loss.events import events_of
+from ctxmix_qubo.loss.form import Form, Kind
 from ctxmix_qubo.loss.objective import Objective
+from ctxmix_qubo.loss.rows import Rows
 from ctxmix_qubo.problem import inputs
 from ctxmix_qubo.problem.checks import BadValue, RowChecker
 from ctxmix_qubo.problem.contexts import choose_contexts, context_name, predict_bits
-from ctxmix_qubo.support.arrays import Bools, Floats, Stored
-from ctxmix_qubo.support.errors import InputError, is_between
+from ctxmix_qubo.problem.frames import RowOrder
+from ctxmix_qubo.problem.gathering import gather_distributions, gather_events
+from ctxmix_qubo.problem.groups import Groups
+from ctxmix_qubo.problem.outcomes import read_outcomes
+from ctxmix_qubo.problem.scoring import Scoring
+from ctxmix_qubo.problem.survey import Survey, possible_events
+from ctxmix_qubo.problem.tuning import Strength, require_shrinkage
+from ctxmix_qubo.support.arrays import Bools, Floats, Ints, Stored
+from ctxmix_qubo.support.errors import InputError, is_between, require_choice, spelled
 from ctxmix_qubo.support.files import Json
 
 
@@ -31,7 +39,18 @@ class Origin:
 
 
 class Problem:
-    """Build one with a `from_*` constructor. Large arrays are read in place, never copied."""
+    """What n models predicted for T events, each of which ended in one of X symbols.
+
+    Build one with a `from_*` constructor or with `read_table`. Arrays, memory maps and Dask arrays
+    are read in place, so do not change one while its problem is in use.
+
+    Attributes:
+        names: the models' names.
+        symbols: the symbols' names, or None if they go by position.
+        n_events: how many events have any weight.
+        floored: how many probabilities are exactly 0, and so are raised to the floor.
+        origin: notes on the input, each event's group, and each model's cost.
+    """
 
     def __init__(
         self,
@@ -39,30 +58,43 @@ class Problem:
         rows: Rows,
         names: Sequence[str] | None = None,
         symbols: tuple[str, ...] | None = None,
+        *,
+        shrinkage: Strength = 0,
+        impossible: Literal["drop"] | None = None,
+        free_floor: bool | None = None,
+        row_labels: Any = None,
     ) -> None:
         if 0 in rows.values.shape:
             raise InputError(f"the predictions are empty: their shape is {rows.values.shape}")
-        self.form = form
+        require_shrinkage(shrinkage)
         self.names = inputs.model_names(names, rows.values.shape[1])
         self.symbols = symbols
-        self.origin = Origin()
-        stored = events_of(form, rows)
-        singles, equal, mass, events, zeros = stored.sum_rows(_Survey(form, self.names))
-        self.objective = Objective(
-            stored if zeros else events_of(form.without_zeros(), stored.rows)
-        )
-        if not 0 < mass < np.inf:
-            raise InputError("the sample weights must have a positive, finite sum")
-        self.single_losses: Floats = singles / mass  # each model alone: the paper's E_μ[η_i]
-        self.equal_loss = float(equal / mass)
-        self.n_events = int(events)
-        self.floored = 0 if form.floor is None else int(zeros)
+        self._row_labels = row_labels  # pandas' index, of the events as they were given
+        self._kept: Bools | None = None  # which of those are left, if any were dropped
+        notes = []
+        if impossible is not None:
+            require_choice(f"choice for {spelled('impossible')}", impossible, ["drop"])
+            if not (kept := possible_events(form, rows, self.names)).any():
+                raise InputError("in every event, every model gives the outcome probability 0")
+            if not kept.all():
+                rows, self._kept = rows.subset(kept), kept
+                lost = f"{len(kept) - kept.sum():,} of {len(kept):,} events"
+                notes.append(f"Left out {lost}: every model gives the outcome probability 0.")
+        self.rows = events_of(form, rows).rows
+        survey = Survey.of(form, self.rows, self.names)
+        if free_floor is None:
+            free_floor = form.floor == form.pooling.default_floor and not form.clips
+        self._scoring = Scoring(form, self.rows, survey, shrinkage, free_floor)
+        self._size: int | None = None  # set by `under_limits`
+        self.n_events = survey.events
+        self.floored = 0 if form.floor is None else survey.zeros
+        self.origin = Origin(notes=(*notes, *survey.doubts))
 
     @classmethod
     def from_distributions(
         cls,
         priors: Any,
-        target: ArrayLike,
+        target: Any,
         *,
         names: Sequence[str] | None = None,
         pool: str = "log-linear",
@@ -70,16 +102,41 @@ class Problem:
         symbols: Sequence[Any] | None = None,
         scale: str | None = None,
     ) -> "Problem":
-        """The paper's case: (n, X) priors and an (X,) target, as probabilities or counts.
+        """The paper's case: mix fixed distributions so as to match a target.
 
-        `priors` may map names to distributions. `scale` applies to the priors alone.
+        A distribution with labels (a Series, a `Counter`, the result of `value_counts`) is matched
+        to the others by them, and a symbol that it lacks has the count 0.
+
+        Args:
+            priors: (n, X) probabilities or counts, a mapping from names to distributions, or a
+                data frame with a column for each.
+            target: (X,) probabilities or counts.
+            names: the models' names. From a mapping or a frame, they pick and order.
+            pool: "log-linear" or "linear".
+            floor: what an exact zero becomes; by default 1e-9, or 0 in the linear pool.
+            symbols: the symbols' names, in the order of any distribution that has no labels.
+            scale: how the priors are written, as for `from_predictions`.
+
+        Returns:
+            A problem of one event, whose loss is the cross-entropy from the target.
+
+        >>> from collections import Counter
+        >>> priors = {"first": Counter("aaab"), "second": Counter("bbba")}
+        >>> problem = Problem.from_distributions(priors, Counter("ba"))
+        >>> problem.symbols, round(problem.loss([0.5, 0.5]), 4)
+        (('a', 'b'), 0.6931)
         """
-        values, names = inputs.stack_models(priors, "priors", 0, names)
-        values, counts = np.asarray(values), np.asarray(inputs.numbers(target, "target values"))
-        if values.ndim != 2 or counts.shape != values.shape[1:] or not counts.size:
+        given, counts = gather_distributions(priors, target, names, symbols, scale)
+        values = given.values
+        if (
+            counts is None
+            or values.ndim != 2
+            or counts.shape != values.shape[1:]
+            or not counts.size
+        ):
             raise InputError(
                 "priors need shape (models, symbols) and the target (symbols,), "
-                f"not {values.shape} and {counts.shape}"
+                f"not {values.shape} and {getattr(counts, 'shape', ())}"
             )
         target_form = Form("distributions", pool, inputs.probabilities_or_counts(counts))
         try:
@@ -88,38 +145,74 @@ class Problem:
             raise InputError(f"the target: {error.fault.partition(';')[0]}") from None
         form = Form("distributions", pool, scale or inputs.probabilities_or_counts(values), floor)
         rows = Rows(values[None], (counts / counts.sum(dtype=np.float64))[None])
-        return cls(form, rows, names, inputs.symbol_names(symbols, len(counts)))
+        return cls(form, rows, given.names, given.symbols.names)
 
     @classmethod
     def from_predictions(
         cls,
         predictions: Any,
-        outcomes: ArrayLike,
+        outcomes: Any,
         *,
         names: Sequence[str] | None = None,
         pool: str = "log-linear",
         floor: float | None = None,
         symbols: Sequence[Any] | None = None,
-        sample_weight: ArrayLike | None = None,
+        sample_weight: Any = None,
         scale: str = "probability",
+        shrinkage: Strength = 0,
+        impossible: Literal["drop"] | None = None,
     ) -> "Problem":
-        """(T, n, X) predictions, or (T, n) for the chance that the outcome is 1.
+        """Mix models' predictions for events that they were not trained on.
 
-        `predictions` may be a data frame, or map names to arrays. Outcomes are positions along
-        the last axis, one-hot rows, or labels from `symbols`.
+        Frames and Series may be pandas', Polars' or Arrow's. Their columns are matched to the
+        symbols by name, and pandas' rows to each other by their index.
+
+        Args:
+            predictions: (T, n, X) values, or (T, n) for the chance of the second of two symbols.
+                Or a frame with a column for each model, or a mapping from each model's name to
+                its (T, X) or (T,) array or frame.
+            outcomes: (T,) labels or positions of symbols; or (T, X) one-hot rows, shares or counts
+                of votes. Beside (T, n) predictions they may be the second symbol's shares.
+            names: the models' names. From a mapping or a frame, they pick and order.
+            pool: "log-linear" or "linear".
+            floor: what an exact zero becomes. If it is given, shrinkage chooses none.
+            symbols: the symbols' names, in the order of any predictions that have no labels.
+            sample_weight: (T,) weights of the events. Only their ratios matter.
+            scale: "probability", "percent", "counts", "odds", "logit", "log", "log2", "log10", or
+                "nats" or "bits" for surprisals.
+            shrinkage: how strongly weights are held together, so that they hold on new events.
+                "auto" chooses that and the floor from the data in the log-linear pool, and is 0 in
+                the linear one. 0 gives the plain loss.
+            impossible: "drop" leaves out events whose outcome every model gives probability 0.
+
+        Returns:
+            A problem whose loss is the mean of −ln p(outcome).
+
+        >>> rain = {"radar": [0.9, 0.2, 0.6], "almanac": [0.5, 0.5, 0.4]}
+        >>> seen = ["wet", "dry", "wet"]
+        >>> problem = Problem.from_predictions(rain, seen, symbols=["dry", "wet"], pool="linear")
+        >>> problem.single_losses.round(3)
+        array([0.28 , 0.768])
         """
-        values, names = inputs.stack_models(predictions, "predictions", 1, names)
+        given = gather_events(predictions, "predictions", names, symbols)
+        values = given.values
         if values.ndim not in (2, 3):
             raise InputError(
                 "predictions need shape (events, models, symbols) or (events, models), "
                 f"not {values.shape}"
             )
         kind: Kind = "binary" if values.ndim == 2 else "symbols"
-        count = 2 if kind == "binary" else values.shape[2]
-        labels = inputs.symbol_names(symbols, count)
-        happened = inputs.symbol_numbers(outcomes, symbols, (len(values), count))
-        rows = Rows(values, happened, _sample_weight(sample_weight, len(values)))
-        return cls(Form(kind, pool, scale, floor), rows, names, labels)
+        happened, known = read_outcomes(outcomes, given)
+        return cls(
+            Form(kind, pool, scale, floor),
+            Rows(values, happened, _sample_weight(sample_weight, len(values), given.order)),
+            given.names,
+            known.names,
+            shrinkage=shrinkage,
+            impossible=impossible,
+            free_floor=floor is None,
+            row_labels=given.order.index,
+        )
 
     @classmethod
     def from_likelihoods(
@@ -129,15 +222,36 @@ class Problem:
         names: Sequence[str] | None = None,
         pool: str = "linear",
         floor: float | None = None,
-        sample_weight: ArrayLike | None = None,
+        sample_weight: Any = None,
         scale: str = "probability",
+        shrinkage: Strength = "auto",
+        impossible: Literal["drop"] | None = None,
     ) -> "Problem":
-        """(T, n) probabilities or densities of what happened, for the linear pool."""
-        values, names = inputs.stack_models(likelihoods, "likelihoods", 1, names)
+        """Mix models of which only the probability, or the density, of what happened is known.
+
+        Args:
+            likelihoods: (T, n) values, a frame with a column for each model, or a mapping from
+                each model's name to its (T,) values. The other arguments are `from_predictions`'.
+
+        Returns:
+            A problem in the linear pool. The log-linear one would need whole distributions.
+
+        >>> problem = Problem.from_likelihoods({"a": [1, 3], "b": [2, 2]}, scale="bits")
+        >>> round(problem.loss({"a": 0.5, "b": 0.5}), 4)
+        1.3274
+        """
+        given = gather_events(likelihoods, "likelihoods", names, None)
+        values = given.values
         if values.ndim != 2:
             raise InputError(f"likelihoods need shape (events, models), not {values.shape}")
-        rows = Rows(values, None, _sample_weight(sample_weight, len(values)))
-        return cls(Form("likelihoods", pool, scale, floor), rows, names)
+        return cls(
+            Form("likelihoods", pool, scale, floor),
+            Rows(values, None, _sample_weight(sample_weight, len(values), given.order)),
+            given.names,
+            shrinkage=shrinkage,
+            impossible=impossible,
+            row_labels=given.order.index,
+        )
 
     @classmethod
     def from_bytes(
@@ -151,7 +265,18 @@ class Problem:
     ) -> "Problem":
         """Adaptive context models that predict each bit of `data` from the bits before it.
 
-        `contexts` is a count up to 256, or names ("order2", "sparse-1-3"), or lists of lags.
+        Args:
+            data: the bytes to compress.
+            contexts: a count up to 256, or names ("order2", "sparse-1-3"), or lists of lags.
+            names: the models' names; by default the contexts'.
+            pool: "log-linear" or "linear".
+            sample_weight: a weight for each bit.
+
+        Returns:
+            A problem with an event for each bit, the highest of a byte first.
+
+        >>> Problem.from_bytes(b"abracadabra", ["order0", "order1"])
+        Problem(2 models, 88 events, log-linear pool)
         """
         try:
             data = memoryview(data).tobytes()
@@ -160,33 +285,82 @@ class Problem:
         chosen = choose_contexts(contexts)
         own_names = [context_name(lags) for lags in chosen]
         logits, bits = predict_bits(data, chosen)
-        rows = Rows(logits, bits, _sample_weight(sample_weight, len(bits)))
+        rows = Rows(logits, bits, _sample_weight(sample_weight, len(bits), RowOrder()))
         problem = cls(Form("binary", pool, "logit"), rows, own_names if names is None else names)
         return problem.with_origin(layout={"contexts": own_names})
 
     @property
+    def plain_form(self) -> Form:
+        """How the predictions were declared, before any floor was chosen."""
+        return self._scoring.plain_form
+
+    @property
+    def form(self) -> Form:
+        """How the predictions are read, with the floor that is in force."""
+        return self._scoring.tuning.form
+
+    @property
+    def shrinkage(self) -> float:
+        """The strength γ of the penalty that is in force; 0 if there is none."""
+        return self._scoring.within(self._size).strength
+
+    @property
+    def objective(self) -> Objective:
+        """What a fit minimises: the loss plus the shrinkage."""
+        return self._scoring.objective(self._size)
+
+    @property
+    def single_losses(self) -> Floats:
+        """Each model's loss alone: the paper's E_μ[η_i]."""
+        return self._scoring.baselines[0]
+
+    @property
+    def equal_loss(self) -> float:
+        """The loss with every weight at 1/n."""
+        return self._scoring.baselines[1]
+
+    @property
     def pool(self) -> str:
-        return self.form.pool
+        return self.plain_form.pool
 
     @property
     def n_models(self) -> int:
         return len(self.names)
 
     @property
-    def rows(self) -> Rows:
-        return self.objective.events.rows
+    def groups(self) -> tuple[str, ...] | None:
+        """The names of the events' groups, in order; None if there are no groups."""
+        labels = self.origin.groups
+        return None if labels is None else Groups.of(labels, in_time=False).names
 
     def __repr__(self) -> str:
         return f"Problem({self.n_models} models, {self.n_events:,} events, {self.pool} pool)"
 
     def with_origin(self, **changes: Any) -> "Problem":
         """The same problem with some fields of its `Origin` replaced."""
+        if changes.get("groups") is not None:
+            changes["groups"] = self._per_event(changes["groups"], "groups")
         problem = copy(self)
         problem.origin = replace(self.origin, **changes)
         return problem
 
+    def _per_event(self, value: Any, what: str) -> Stored:
+        """Values for the events that are left, from those or from all that were given."""
+        kept, labels, events = self._kept, self._row_labels, len(self.rows.values)
+        if kept is not None and np.shape(value)[:1] != (events,):
+            return np.asarray(inputs.per_event(value, what, len(kept), RowOrder(labels)))[kept]
+        return np.asarray(inputs.per_event(value, what, events, RowOrder(self._labels_left())))
+
+    def _labels_left(self) -> Any:
+        labels = self._row_labels
+        return labels if labels is None or self._kept is None else labels[self._kept]
+
     def loss(self, weights: ArrayLike | Mapping[str, float]) -> float:
-        """The mean cross-entropy in nats. A mapping may leave out models whose weight is 0."""
+        """The mean cross-entropy in nats, without the shrinkage.
+
+        Args:
+            weights: one for each model, or a mapping or a Series by name, which may leave out 0s.
+        """
         return float(self.objective.losses(self.weight_vector(weights)[None])[0])
 
     def weight_vector(
@@ -202,54 +376,107 @@ class Problem:
             vector = inputs.numbers(weights, "weights").astype(np.float64)
         if vector.shape != (self.n_models,) or not np.isfinite(vector).all():
             raise InputError(f"weights must be {self.n_models} finite numbers, one for each model")
-        if pooled and self.pool == "linear" and (vector.min() < 0 or abs(vector.sum() - 1) > 1e-6):
+        shares = pooled and self.plain_form.pooling.sums_to_one
+        if shares and (vector.min() < 0 or abs(vector.sum() - 1) > 1e-6):
             raise InputError("a linear pool's weights must not be negative, and must sum to 1")
         return vector
 
     def under_limits(self, size: int) -> "Problem":
         """The problem as a mixture of about `size` of its models should be fitted."""
-        return self
+        problem = copy(self)
+        problem._size = max(size, 1) if size < self.n_models else None
+        return problem
+
+    def floored_as(self, fitted: Form) -> "Problem":
+        """These events as weights that were fitted under another form must see them.
+
+        Nothing is chosen from them. A floor chosen with the weights is part of the mixture.
+        """
+        problem, form = copy(self), self.plain_form
+        if fitted.floor is not None and (fitted.clips or form.floor == form.pooling.default_floor):
+            form = replace(form, floor=fitted.floor, clips=fitted.clips)
+        problem._scoring = replace(self._scoring, plain_form=form, strength=0)
+        return problem
 
     def select(self, names: Sequence[str]) -> "Problem":
-        """The problem with only these models. Their predictions are copied."""
+        """The problem with only some models. Their predictions are copied.
+
+        Args:
+            names: the models to keep, in their new order.
+
+        >>> Problem.from_bytes(b"abracadabra", 4).select(["order2", "order0"]).names
+        ('order2', 'order0')
+        """
         names = inputs.as_names(names)
-        values = self.rows.values[:, inputs.positions(names, self.names, "the problem")]
-        part = Problem(self.form, self.rows._replace(values=values), names, self.symbols)
-        return part.with_origin(groups=self.origin.groups, costs=self.origin.costs)
+        models, layout = inputs.positions(names, self.names, "the problem"), self.origin.layout
+        if "contexts" in layout:
+            layout = {**layout, "contexts": [layout["contexts"][i] for i in models]}
+        rows = self.rows._replace(values=self.rows.values[:, models])
+        part = self._part(rows, names, self._row_labels)
+        part.origin, part._kept = replace(self.origin, layout=layout, source=None), self._kept
+        return part
 
-    def split(
-        self, holdout: float = 0.2, groups: ArrayLike | None = None
-    ) -> tuple["Problem", "Problem"]:
-        """Events to fit and events held out: the last share of the events, or of the groups.
+    def subset(self, events: slice | Ints | Bools) -> "Problem":
+        """The problem with only some events. Their predictions are not copied.
 
-        Groups are taken in the order in which they first appear.
+        Shrinkage and the floor are chosen anew, from those events alone.
+
+        Args:
+            events: a slice, positions, or a mask.
+
+        >>> Problem.from_bytes(b"abracadabra", 4).subset(slice(16))
+        Problem(4 models, 16 events, log-linear pool)
+        """
+        labels, groups = self._labels_left(), self.origin.groups
+        try:
+            index = np.arange(len(self.rows.values))[events]
+        except IndexError as error:
+            raise InputError(f"these are not events of the problem: {error}") from None
+        if index.ndim != 1:
+            raise InputError("give events as a slice, a list of positions or a mask")
+        part = self._part(
+            self.rows.subset(index), self.names, None if labels is None else labels[index]
+        )
+        part.origin = replace(self.origin, groups=None if groups is None else groups[index])
+        return part
+
+    def split(self, holdout: float = 0.2, groups: Any = None) -> tuple["Problem", "Problem"]:
+        """Hold out the last events, or the last groups of them.
+
+        Groups that are numbers or dates go by value, and others as they first appear.
+
+        Args:
+            holdout: the share of the events, or of the groups, to hold out.
+            groups: a label for each event; by default those that were read with the problem.
+
+        Returns:
+            The problem to fit, and the one held out.
+
+        >>> problem = Problem.from_likelihoods([[0.2, 0.4], [0.9, 0.1], [0.5, 0.6]])
+        >>> fitted, held = problem.split(1 / 3, groups=["2025-01-18", "2025-01-25", "2025-01-11"])
+        >>> held.groups
+        ('2025-01-25',)
         """
         if not is_between(0, holdout, 1):
             raise InputError(f"holdout must be a share between 0 and 1, not {holdout!r}")
-        labels = self.origin.groups if groups is None else np.asarray(groups)
-        events = len(self.rows.values)
-        if labels is None:
-            cut = _cut(events, holdout, "events")
-            return self._part(self.rows.take(slice(cut))), self._part(
-                self.rows.take(slice(cut, None))
-            )
-        if labels.shape != (events,):
-            raise InputError(f"groups have shape {labels.shape}, but there are {events:,} events")
-        labels = labels.astype(str) if labels.dtype.kind == "O" else labels
-        _, firsts, inverse = np.unique(labels, return_index=True, return_inverse=True)
-        held = firsts[inverse] >= np.sort(firsts)[_cut(len(firsts), holdout, "groups")]
-        return self._only(~held, labels), self._only(held, labels)
+        problem = self if groups is None else self.with_origin(groups=groups)
+        if problem.origin.groups is None:
+            cut = _cut(len(self.rows.values), holdout, "events")
+            return self.subset(slice(cut)), self.subset(slice(cut, None))
+        ordered = Groups.of(problem.origin.groups)
+        held = ordered.of_events >= _cut(len(ordered.names), holdout, "groups")
+        return problem.subset(~held), problem.subset(held)
 
-    def _only(self, chosen: Bools, groups: Stored) -> "Problem":
-        # Zero weights leave the other events out without copying the predictions.
-        weight = self.rows.sample_weight
-        weight = chosen if weight is None else weight * chosen
-        return self._part(self.rows._replace(sample_weight=weight), groups)
-
-    def _part(self, rows: Rows, groups: Stored | None = None) -> "Problem":
-        part = Problem(self.form, rows, self.names, self.symbols)
-        part.origin = replace(self.origin, groups=groups)
-        return part
+    def _part(self, rows: Rows, names: Sequence[str], row_labels: Any) -> "Problem":
+        return Problem(
+            self.plain_form,
+            rows,
+            names,
+            self.symbols,
+            shrinkage=self._scoring.strength,
+            free_floor=self._scoring.free_floor,
+            row_labels=row_labels,
+        )
 
 
 def _cut(count: int, holdout: float, what: str) -> int:
@@ -258,29 +485,9 @@ def _cut(count: int, holdout: float, what: str) -> int:
     return count - min(max(round(count * holdout), 1), count - 1)
 
 
-def _sample_weight(value: ArrayLike | None, events: int) -> Stored | None:
-    return None if value is None else inputs.per_event(value, "sample weights", events)
-
-
-@dataclass(frozen=True)
-class _Survey:
-    """The first pass over a problem's rows: check them, and score the simple baselines."""
-
-    form: Form
-    names: tuple[str, ...]
-
-    def __call__(self, rows: Rows, first_event: int) -> Sums:
-        checker = RowChecker(self.form, self.names, rows, first_event)
-        zeros = checker.check()
-        block = self.form.block(rows)
-        weight, n = rows.sample_weight, len(self.names)
-        counted = np.ones(len(rows.values), bool) if weight is None else weight > 0
-        equal = block.event_losses(np.full((1, n), 1 / n))[0]
-        if (hopeless := np.isinf(equal)).any():
-            counted[counted] = True if self.form.kind == "distributions" else hopeless
-            checker.fail(
-                counted,
-                "every model gives probability 0 to an outcome, so every linear mixture has "
-                "infinite loss; set a floor (floor= or --floor)",
-            )
-        return block.single_losses(), equal @ block.mass, block.mass.sum(), counted.sum(), zeros
+def _sample_weight(value: Any, events: int, order: RowOrder) -> Stored | None:
+    if value is None:
+        return None
+    return inputs.numbers(
+        inputs.per_event(value, "sample weights", events, order), "sample weights"
+    )

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ctxmix_qubo.loss.events import is_dask
+from ctxmix_qubo.loss.rows import is_dask
+from ctxmix_qubo.problem.frames import RowOrder, columns_of, labelled
 from ctxmix_qubo.support.arrays import Floats, Ints, Stored
 from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.text import listing
@@ -14,18 +15,9 @@ from ctxmix_qubo.support.text import listing
 MOST_MODELS = 4096
 
 
-def _array(value: Any, what: str) -> Stored:
-    if np.ma.is_masked(value):
-        raise InputError(f"{what} have masked entries; fill them or leave their events out")
-    try:
-        return value if is_dask(value) else np.asarray(value)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{what} must be in rows of equal length: {error}") from None
-
-
 def numbers(value: Any, what: str) -> Stored:
     """A numeric array. One that is already so, in memory, mapped or on Dask, is not copied."""
-    array = _array(value, what)
+    array = labelled(value, what).values
     if array.dtype.kind == "O" or array.dtype == np.longdouble != np.float64:
         try:
             array = array.astype(np.float64)
@@ -40,9 +32,8 @@ def numbers(value: Any, what: str) -> Stored:
 
 def labels_of(value: Any) -> list[Any] | None:
     """The keys of a mapping, or the columns of a data frame."""
-    if isinstance(value, Mapping):
-        return list(value)
-    return list(value.columns) if hasattr(value, "columns") else None
+    columns = columns_of(value, "the predictions")
+    return None if columns is None else [label for label, _ in columns]
 
 
 def as_names(value: Any) -> tuple[str, ...]:
@@ -65,22 +56,31 @@ def by_name(value: Any, names: Sequence[str]) -> dict[str, Any] | None:
     return dict(zip(keys, (item for _, item in value.items()), strict=True))
 
 
+def by_model(value: Any, what: str, names: Sequence[str] | None) -> dict[str, Any] | None:
+    """Each model's part of a mapping or a frame, of which `names` picks and orders some."""
+    if (columns := columns_of(value, what)) is None:
+        return None
+    if not columns:
+        raise InputError(f"{what} hold no models")
+    own = distinct(as_names(label for label, _ in columns), "model names")
+    names = own if names is None else distinct(as_names(names), "model names")
+    return {own[i]: columns[i][1] for i in positions(names, own, what)}
+
+
+def stack(arrays: Sequence[Stored], what: str, axis: int) -> Stored:
+    shapes = {array.shape for array in arrays}
+    if len(shapes) != 1 or () in shapes:
+        raise InputError(f"{what} need one shape for every model, not {listing(sorted(shapes))}")
+    return np.stack(arrays, axis=axis)
+
+
 def stack_models(
     value: Any, what: str, axis: int, names: Sequence[str] | None = None
 ) -> tuple[Stored, Sequence[str] | None]:
-    """An array with the models along `axis`. From named columns, `names` picks and orders."""
-    labels = labels_of(value)
-    if labels is None:
+    """An array with the models along `axis`, from arrays that have no other labels."""
+    if (models := by_model(value, what, names)) is None:
         return numbers(value, what), names
-    if not labels:
-        raise InputError(f"{what} hold no models")
-    own = distinct(as_names(labels), "model names")
-    names = own if names is None else as_names(names)
-    columns = [numbers(value[labels[i]], what) for i in positions(names, own, what)]
-    shapes = {column.shape for column in columns}
-    if len(shapes) > 1 or () in shapes:
-        raise InputError(f"{what} need one shape for every model, not {listing(sorted(shapes))}")
-    return np.stack(columns, axis=axis), names
+    return stack([numbers(own, what) for own in models.values()], what, axis), tuple(models)
 
 
 def positions(wanted: Sequence[str], known: Sequence[str], where: str) -> Ints:
@@ -109,47 +109,12 @@ def model_names(names: Sequence[str] | None, count: int) -> tuple[str, ...]:
     return distinct(names, "model names")
 
 
-def symbol_names(symbols: Sequence[Any] | None, count: int) -> tuple[str, ...] | None:
-    if symbols is None:
-        return None
-    if len(symbols) != count:
-        raise InputError(f"there are {len(symbols)} names in symbols= for {count} symbols")
-    return distinct([str(symbol) for symbol in symbols], "symbols")
-
-
-def per_event(value: Any, what: str, events: int) -> Stored:
-    array = numbers(value, what)
-    if array.shape != (events,):
+def per_event(value: Any, what: str, events: int, order: RowOrder) -> Stored:
+    """One value for each event, from a row or a column of them."""
+    array = order.align(labelled(value, what), f"the {what}")
+    if array.shape not in ((events,), (events, 1)):
         raise InputError(f"{what} have shape {array.shape}, but there are {events:,} events")
-    return array
-
-
-def symbol_numbers(outcomes: Any, symbols: Sequence[Any] | None, shape: tuple[int, int]) -> Stored:
-    """Outcomes as positions among the symbols, from positions, labels or one-hot rows."""
-    array = _array(outcomes, "outcomes")
-    if array.shape == shape:
-        one_hot = np.asarray(numbers(array, "outcomes"))
-        wrong = ((one_hot == 1).sum(axis=1) != 1) | ((one_hot != 0).sum(axis=1) != 1)
-        if wrong.any():
-            raise InputError(f"event {wrong.argmax()}: a one-hot outcome needs one 1 among 0s")
-        return one_hot.argmax(axis=1)
-    if symbols is not None:
-        array = _look_up(np.asarray(array), symbols)
-    elif array.dtype.kind in "US" or (array.dtype.kind == "O" and str in map(type, array.flat)):
-        raise InputError("outcomes are labels, so pass symbols= in the order of the predictions")
-    return per_event(array, "outcomes", shape[0])
-
-
-def _look_up(labels: Any, symbols: Sequence[Any]) -> Ints:
-    index = {key: i for i, symbol in enumerate(symbols) for key in (str(symbol), symbol)}
-    seen, inverse = np.unique(
-        labels.astype(str) if labels.dtype.kind in "OS" else labels, return_inverse=True
-    )
-    found = [index.get(label, index.get(str(label), -1)) for label in seen.tolist()]
-    if -1 in found:
-        unknown = seen[found.index(-1)].item()
-        raise InputError(f"the outcome {unknown!r} is not among the symbols {listing(symbols)}")
-    return np.array(found, dtype=np.intp)[inverse]
+    return array.reshape(events)
 
 
 def probabilities_or_counts(values: Floats) -> str:

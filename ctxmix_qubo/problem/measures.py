@@ -8,7 +8,8 @@ from ctxmix_qubo.loss.events import Sums
 from ctxmix_qubo.loss.form import Rows
 from ctxmix_qubo.loss.scales import log_sum_exp
 from ctxmix_qubo.problem.core import Problem
-from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.problem.groups import Groups
+from ctxmix_qubo.support.arrays import Floats, Ints
 from ctxmix_qubo.support.errors import InputError
 
 
@@ -34,25 +35,34 @@ def estimates(problem: Problem, candidates: Floats) -> list[Estimate]:
 
     Where the problem has groups, they are the independent units of the standard errors.
     """
-    if problem.form.kind == "distributions":
+    if problem.plain_form.kind == "distributions":
         raise InputError("a standard error needs events, and this problem is one distribution")
     losses, mass = problem.objective.event_losses(candidates)
+    return paired_estimates(losses, mass, independent_units(problem))
+
+
+def independent_units(problem: Problem) -> Ints:
+    """A number for each event that has any weight, shared by those of one group."""
     groups, weight = problem.origin.groups, problem.rows.sample_weight
-    units = np.arange(len(mass))
-    if groups is not None:
-        counted = groups if weight is None else groups[np.asarray(weight) > 0]
-        units = np.unique(counted, return_inverse=True)[1]
-    count, shares = int(units.max()) + 1, mass / mass.sum()
+    if groups is None:
+        return np.arange(problem.n_events)
+    counted = groups if weight is None else groups[np.asarray(weight) > 0]
+    return Groups.of(counted, in_time=False).of_events
 
-    def estimate(values: Floats) -> Estimate:
-        mean = float(values @ shares)
-        if not np.isfinite(mean) or count < 2:
-            return Estimate(None if np.isnan(mean) else mean, None)
-        residuals = np.bincount(units, shares * (values - mean))
-        return Estimate(mean, float(np.sqrt(residuals @ residuals * count / (count - 1))))
 
+def paired_estimates(values: Floats, mass: Floats, units: Ints) -> list[Estimate]:
+    """The mean of each row of (C, T) values, then of each later row less the first."""
     with np.errstate(invalid="ignore"):
-        return [estimate(values) for values in (*losses, *(losses[1:] - losses[0]))]
+        return [estimate(row, mass, units) for row in (*values, *(values[1:] - values[0]))]
+
+
+def estimate(values: Floats, mass: Floats, units: Ints) -> Estimate:
+    count, shares = np.count_nonzero(np.bincount(units)), mass / mass.sum()
+    mean = float(values @ shares)
+    if not np.isfinite(mean) or count < 2:
+        return Estimate(None if np.isnan(mean) else mean, None)
+    residuals = np.bincount(units, shares * (values - mean))
+    return Estimate(mean, float(np.sqrt(residuals @ residuals * count / (count - 1))))
 
 
 def information(problem: Problem, weights: Floats) -> Information:

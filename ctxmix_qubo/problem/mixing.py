@@ -12,6 +12,8 @@ from ctxmix_qubo.problem import inputs
 from ctxmix_qubo.problem.checks import RowChecker
 from ctxmix_qubo.problem.contexts import choose_contexts, predict_bits
 from ctxmix_qubo.problem.core import Problem
+from ctxmix_qubo.problem.gathering import gather_distributions, gather_events
+from ctxmix_qubo.problem.symbols import Symbols
 from ctxmix_qubo.support.arrays import Floats, Stored
 from ctxmix_qubo.support.errors import InputError, require_instance, spelled
 from ctxmix_qubo.support.files import Json
@@ -26,31 +28,47 @@ def predict(
     symbols: Sequence[str] | None,
     layout: Json,
     scale: str | None,
+    log: bool = False,
 ) -> Floats:
-    """The mixture's probabilities for whatever `Solution.predict` takes.
+    """The mixture's probabilities, or their logarithms, for whatever `Solution.predict` takes.
 
     `names`, `form`, `symbols` and `layout` describe the problem that the weights were fitted on.
     """
     if isinstance(predictions, Problem):
         vector = weights_for(predictions, weights, names=names, form=form)
-        mixture = mix(predictions.form, predictions.names, predictions.rows.values, vector)
-        return mixture[0] if predictions.form.kind == "distributions" else mixture
-    used = np.flatnonzero(weights) if weights.any() else np.arange(len(names))
+        own = predictions.floored_as(form).form
+        mixture = mix(own, predictions.names, predictions.rows.values, vector, log)
+        if form.kind == own.kind and mixture.ndim == 2:
+            mixture = _in_fitted_order(mixture, predictions.symbols, symbols)
+        return mixture[0] if own.kind == "distributions" else mixture
+    used = np.flatnonzero(weights).tolist() or list(range(len(names)))
     if isinstance(predictions, bytes | bytearray) and "contexts" in layout:
         contexts = choose_contexts([layout["contexts"][i] for i in used])
         logits, _ = predict_bits(bytes(predictions), contexts)
-        return mix(form, [names[i] for i in used], logits, weights[used])
+        return mix(form, [names[i] for i in used], logits, weights[used], log)
     form = replace(form, scale=scale or form.scale)
     if inputs.labels_of(predictions) is None:
-        used = np.arange(len(names))
+        used = list(range(len(names)))
     names = [names[i] for i in used]
-    one = form.kind == "distributions"
-    values, _ = inputs.stack_models(predictions, "the predictions", 0 if one else 1, names)
-    if one and scale is None and form.scale in ("probability", "counts"):
+    if form.kind != "distributions":
+        given = gather_events(predictions, "the predictions", names, symbols)
+        if symbols is None and given.values.ndim == 3:
+            given.symbols.require_order("these weights, whose symbols have no names,")
+        return mix(form, names, given.values, weights[used], log)
+    values = gather_distributions(predictions, None, names, symbols, form.scale)[0].values
+    if scale is None and form.scale in ("probability", "counts"):
         form = replace(form, scale=inputs.probabilities_or_counts(values))
-    if one and values.ndim == 2:
-        return mix(form, names, values[None], weights[used])[0]
-    return mix(form, names, values, weights[used])
+    if values.ndim == 2:
+        return mix(form, names, values[None], weights[used], log)[0]
+    return mix(form, names, values, weights[used], log)
+
+
+def _in_fitted_order(
+    mixture: Floats, own: Sequence[str] | None, fitted: Sequence[str] | None
+) -> Floats:
+    if own is None or fitted is None or set(own) != set(fitted):
+        return mixture
+    return Symbols.of(fitted, len(fitted)).arrange(mixture, own, "the problem")
 
 
 def weights_for(problem: Problem, weights: Floats, *, names: Sequence[str], form: Form) -> Floats:
@@ -64,7 +82,9 @@ def weights_for(problem: Problem, weights: Floats, *, names: Sequence[str], form
     return problem.weight_vector(dict(zip(names, weights.tolist(), strict=True)))
 
 
-def mix(form: Form, names: Sequence[str], values: Stored, weights: Floats) -> Floats:
+def mix(
+    form: Form, names: Sequence[str], values: Stored, weights: Floats, log: bool = False
+) -> Floats:
     """The mixture's probabilities: (T, X) from (T, n, X), and (T,) from (T, n)."""
     flat = form.kind in ("binary", "likelihoods")
     if values.ndim != (2 if flat else 3) or values.shape[1] != len(names):
@@ -73,8 +93,10 @@ def mix(form: Form, names: Sequence[str], values: Stored, weights: Floats) -> Fl
     if 0 in values.shape:
         return np.empty((len(values), *values.shape[2:]))
 
+    mixer = form.pooling.log_mix if log else form.pooling.mix
+
     def mixed(rows: Rows, first_event: int) -> Sums:
         RowChecker(form, names, rows, first_event).check()
-        return ([form.mix(rows.values, weights)],)
+        return ([mixer(form, rows.values, weights)],)
 
     return np.concatenate(events_of(form, Rows(values)).sum_rows(mixed)[0])

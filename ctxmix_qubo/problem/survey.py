@@ -1,0 +1,121 @@
+"""The first pass over a problem's rows: check them, count them, and see if they make sense."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ctxmix_qubo.loss.events import Sums, events_of
+from ctxmix_qubo.loss.form import Form
+from ctxmix_qubo.loss.rows import Rows
+from ctxmix_qubo.problem.checks import RowChecker, likely_scale, surprisal_scales
+from ctxmix_qubo.support.arrays import Bools, Floats
+from ctxmix_qubo.support.errors import InputError, spelled
+
+_GLANCE = 1 << 14  # about this many values are enough to tell that a scale is wrong
+
+
+@dataclass(frozen=True)
+class Survey:
+    events: int  # those with any weight
+    effective_events: float  # (Σm)²/Σm²: as many equal events would tell as much (Kish)
+    zeros: int
+    doubts: tuple[str, ...]  # notes on what was probably meant
+
+    @classmethod
+    def of(cls, form: Form, rows: Rows, names: tuple[str, ...]) -> "Survey":
+        events, models, *symbols = rows.values.shape
+        stride = max(1, events // max(200, _GLANCE // (models * math.prod(symbols))))
+        sums = events_of(form, rows).sum_rows(_Pass(form, names, stride))
+        counted, zeros, norms, glances = sums
+        largest = max(peak for peak, _, _ in norms)
+        if not largest > 0:
+            raise InputError("the sample weights must have a positive, finite sum")
+        peaks, totals, squares = np.array(norms).T
+        total, square = peaks / largest @ totals, (peaks / largest) ** 2 @ squares
+        if float(total) * largest == np.inf:
+            raise InputError("the sample weights must have a positive, finite sum")
+        seen = Rows(
+            *(None if c[0] is None else np.concatenate(c) for c in zip(*glances, strict=True))
+        )
+        return cls(int(counted), float(total**2 / square), int(zeros), _doubts(form, seen))
+
+
+@dataclass(frozen=True)
+class _Pass:
+    form: Form
+    names: tuple[str, ...]
+    stride: int
+
+    def __call__(self, rows: Rows, first_event: int) -> Sums:
+        checker = RowChecker(self.form, self.names, rows, first_event)
+        zeros, weight = checker.check(), rows.sample_weight
+        mass = np.ones(len(rows.values)) if weight is None else np.asarray(weight, np.float64)
+        hopeless = (
+            _ruled_out(self.form, rows) & (mass > 0) if zeros and not self.form.floor else None
+        )
+        if hopeless is not None and hopeless.any():
+            dropping = f", or leave such events out with {spelled('impossible', 'drop')}"
+            checker.fail(
+                hopeless,
+                "every model gives probability 0 to an outcome, so every linear mixture has "
+                f"infinite loss; set {spelled('floor')}"
+                + dropping
+                * (self.form.kind != "distributions"),
+            )
+        peak = float(mass.max())
+        shares = mass / (peak or 1)  # the squares of the weights themselves might overflow
+        glance = rows.take(np.arange(-first_event % self.stride, len(mass), self.stride))
+        return np.count_nonzero(mass), zeros, [(peak, shares.sum(), shares @ shares)], [glance]
+
+
+def _ruled_out(form: Form, rows: Rows) -> Bools:
+    """The events in which something happened that every model gave probability 0."""
+    linear, models = replace(form, pool="linear", floor=None, clips=False), rows.values.shape[1]
+    block = linear.block(rows._replace(sample_weight=None))
+    hopeless = np.isinf(block.event_losses(np.full((1, models), 1 / models))[0])
+    return hopeless.any(keepdims=True) if form.kind == "distributions" else hopeless
+
+
+def possible_events(form: Form, rows: Rows, names: tuple[str, ...]) -> Bools:
+    """Which events some model allows."""
+
+    def allowed(part: Rows, first_event: int) -> Sums:
+        RowChecker(form, names, part, first_event).check()
+        return ([~_ruled_out(form, part)],)
+
+    return np.concatenate(events_of(form, rows).sum_rows(allowed)[0])
+
+
+def _doubts(form: Form, rows: Rows) -> tuple[str, ...]:
+    surprisals = f"if they are surprisals (−log p), pass {surprisal_scales()}"
+    if form.kind == "likelihoods":
+        if (form.log_masses(rows.values) > 0).mean() <= 0.5:
+            return ()
+        if form.units.impossible == np.inf:
+            surprisals = f"if they are logarithms, pass {spelled('scale', 'log')}"
+        return (f"Most likelihoods exceed 1, as only densities can; {surprisals}.",)
+    if form.kind == "distributions" or not (_edge_over_guessing(form, rows) < -1e-9).all():
+        return ()
+    if form.kind == "binary":
+        meant = f"each value should be the chance of the second symbol, or of 1; {surprisals}"
+    elif (likely := likely_scale(rows.values, False)) in ("nats", "bits"):
+        meant = f"the values look like surprisals (−log p), so pass {spelled('scale', likely)}"
+    else:
+        meant = f"check the order of the symbols, and the values' scale: {surprisals}"
+    return (f"Every model is worse than guessing: {meant}.",)
+
+
+def _edge_over_guessing(form: Form, rows: Rows) -> Floats:
+    """Each model's mean probability of what happened, less a uniform guess's.
+
+    The loss would not do: one confident mistake can put a good model's above a guess's.
+    """
+    chances = form.probabilities(rows.values)
+    if form.kind == "binary":
+        chances = np.stack([1 - chances, chances], axis=-1)
+    if rows.soft:
+        given = np.einsum("tnx,tx->tn", chances, rows.outcomes)
+    else:
+        given = chances[np.arange(len(chances)), :, rows.outcomes.astype(np.intp)]
+    return given.mean(axis=0) - 1 / chances.shape[2]

@@ -1,0 +1,175 @@
+"""Choose the shrinkage and the floor from the data.
+
+The penalty ½γ‖w − mean(w)‖² + 2(Σw − 1)² is the negative logarithm of a Gaussian prior on the
+weights. γ and the floor are those under which the outcomes are most probable, with the weights
+integrated out by Laplace's method: the evidence. docs/validation.md gives the figures.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ctxmix_qubo.loss.events import events_of
+from ctxmix_qubo.loss.form import Form
+from ctxmix_qubo.loss.objective import Expansion, Objective
+from ctxmix_qubo.loss.rows import Rows, is_dask
+from ctxmix_qubo.loss.shrinkage import Shrinkage
+from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.errors import InputError, is_between, spelled
+from ctxmix_qubo.support.options import number
+
+Strength = float | Literal["auto"]
+
+# Floors as shares of 1/X, each with the nats of evidence that it has to make up. A few hundred
+# events seldom hold the confident mistake that would show a low floor to be too low.
+_FLOORS = {0.5: 0, 0.2: 0, 0.05: 1, 0.003: 3, None: 3}
+# γ for each model. The evidence often favours more, and held-out loss seldom does.
+_STRENGTHS = 10 ** np.arange(-2, 0.3, 0.25)
+_HOPELESS = 10  # nats behind the best floor so far, after which lower ones are not tried
+_SETTLED = 0.25  # nats that another Newton step would gain
+_MOST_STEPS = 30
+_SAMPLE_EVENTS, _SAMPLE_VALUES = 2000, 1 << 21
+_SAMPLE_NATS = 200  # a sample with less loss than this holds too few surprises to judge by
+
+
+def parse_shrinkage(text: str) -> Strength:
+    return "auto" if text == "auto" else number(text)
+
+
+def require_shrinkage(value: object) -> None:
+    auto = isinstance(value, str) and value == "auto"
+    if not auto and (isinstance(value, bool) or not is_between(-5e-324, value, 1e100)):
+        raise InputError(
+            f"{spelled('shrinkage')} takes 'auto' or a number from 0 up, not {value!r}"
+        )
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """How a problem's objective differs from its plain loss."""
+
+    form: Form  # with the floor
+    strength: float = 0.0  # γ, on the scale of the summed loss
+    few: bool = False  # whether few models are used, so that weights shrink towards 0
+
+    def shrinkage(self, models: int, events: float) -> Shrinkage:
+        if not self.strength:
+            return Shrinkage(models)
+        penalty = Shrinkage.towards_zero if self.few else Shrinkage.towards_mean
+        return penalty(self.strength, models, events)
+
+
+class _Trial(NamedTuple):
+    cost: float  # −ln evidence, up to a constant
+    strength: float
+    weights: Floats
+    nats: float  # the summed loss
+
+
+def tune(form: Form, rows: Rows, events: float, strength: Strength, free_floor: bool) -> Tuning:
+    """The best settings for `rows`, which count as so many `events`."""
+    if not strength or not form.pooling.exponential:
+        # Shares cannot run away, and plain ones are those that other stacking tools give.
+        return Tuning(form, 0.0 if strength == "auto" else strength)
+    count, models, *symbols = rows.values.shape
+    free_floor = free_floor and form.scale != "logit"
+    if strength != "auto" and not free_floor:
+        return Tuning(form, strength)
+    size = max(min(_SAMPLE_EVENTS, _SAMPLE_VALUES // (models * math.prod(symbols))), 20 * models)
+    while True:
+        sample = _sample(rows, size)
+        share = len(sample.values) / count
+        strengths = models * _STRENGTHS if strength == "auto" else np.array([strength])
+        forms = _floored(form, math.prod(symbols or [2])) if free_floor else iter([(form, 0)])
+        if sample.sample_weight is None or sample.sample_weight.any():
+            chosen, trial = _best(forms, sample, events * share, strengths, share)
+            if share == 1 or trial.nats >= _SAMPLE_NATS:
+                break
+        size *= 4
+    if strength != "auto":
+        return Tuning(chosen, strength)
+    # All the events resolve differences between models that a sample takes for noise.
+    return Tuning(chosen, float(f"{max(trial.strength * share, strengths[0]):.3g}"))
+
+
+def _sample(rows: Rows, size: int) -> Rows:
+    count = len(rows.values)
+    if count > 2 * size:
+        rows = rows.subset(np.sort(np.random.default_rng(0).choice(count, size, replace=False)))
+    # One read, and not one for each step.
+    small = rows.values.size <= 8 * _SAMPLE_VALUES
+    if small and (count > 2 * size or is_dask(rows.values)):
+        return Rows(*(None if array is None else np.asarray(array) for array in rows))
+    return rows
+
+
+def _floored(form: Form, symbols: int) -> Iterator[tuple[Form, float]]:
+    for share, handicap in _FLOORS.items():
+        floor = share and float(f"{share / symbols:.3g}")
+        yield form if floor is None else replace(form, floor=floor, clips=True), handicap
+
+
+def _best(
+    forms: Iterator[tuple[Form, float]], rows: Rows, events: float, strengths: Floats, share: float
+) -> tuple[Form, _Trial]:
+    models = rows.values.shape[1]
+    weights, tried = np.full(models, 1 / models), []
+    for form, handicap in forms:
+        trial = _settle(Objective(events_of(form, rows)), weights, events, strengths)
+        weights, cost = trial.weights, trial.cost + handicap * share
+        tried.append((cost, form, trial))
+        if cost > min(cost for cost, _, _ in tried) + _HOPELESS:
+            break
+    # Floors that raise nothing tie, and then the lowest wins.
+    least = min(cost for cost, _, _ in tried)
+    return next((form, trial) for cost, form, trial in reversed(tried) if cost <= least + 1e-6)
+
+
+def _settle(objective: Objective, start: Floats, events: float, strengths: Floats) -> _Trial:
+    """Newton's method, in which each step also takes the γ that suits the quadratic model."""
+    here = objective.expand(start)
+    for _ in range(_MOST_STEPS):
+        trial = _on_quadratic(here, events, strengths)
+        penalty = Shrinkage.towards_mean(trial.strength, objective.n_models, events)
+        value = here.value + penalty.values(here.centre)
+        if events * (value - penalty.values(trial.weights)) - trial.nats < _SETTLED:
+            break
+        there = objective.expand(trial.weights)
+        if not there.value + penalty.values(there.centre) < value:
+            step = trial.weights - here.centre
+            points = here.centre + 0.5 ** np.arange(1, 25, 2)[:, None] * step
+            values = objective.losses(points) + penalty.values(points)
+            there = objective.expand(points[values.argmin()])
+        here = there
+    else:
+        return trial._replace(cost=np.inf)
+    return trial
+
+
+def _on_quadratic(loss: Expansion, events: float, strengths: Floats) -> _Trial:
+    """The γ with the most evidence, if the mean loss were this quadratic.
+
+    Along the Hessian's eigenvectors the penalised Hessian is a diagonal plus one outer product,
+    so every γ is solved for at once.
+    """
+    models = len(loss.centre)
+    anchor = Shrinkage.towards_mean(0, models, 1).anchor
+    curvatures, axes = np.linalg.eigh(events * loss.hessian)
+    ones, centre, strength = axes.sum(axis=0), loss.centre @ axes, strengths[:, None]
+    coupling = anchor - strength / models
+    diagonal = np.maximum(curvatures, 0) + strength
+    slopes = events * loss.gradient @ axes + strength * centre
+    slopes += (coupling * loss.centre.sum() - anchor) * ones
+    gain = 1 + coupling * (ones**2 / diagonal).sum(axis=1, keepdims=True)
+    steps = -slopes / diagonal
+    steps -= coupling * (steps @ ones)[:, None] / gain * ones / diagonal
+    total = loss.centre.sum()
+    penalties = (strengths * (centre @ centre - total**2 / models) + anchor * (total - 1) ** 2) / 2
+    volumes = np.log(diagonal / strength).sum(axis=1) + np.log(gain * strength)[:, 0]
+    costs = events * loss.value + penalties + ((slopes * steps).sum(axis=1) + volumes) / 2
+    best = int(costs.argmin())
+    weights = loss.centre + axes @ steps[best]
+    return _Trial(costs[best], strengths[best], weights, events * float(loss.values(weights)))
