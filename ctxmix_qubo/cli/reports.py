@@ -66,7 +66,16 @@ def solution_report(solution: Solution) -> str:
     if solution.search:
         sections.append(_search(solution.search, solution.lam))
     notes = list(solution.notes)
-    if solution.floored:
+    if solution.shrinkage:
+        notes.append(
+            f"Shrinkage of strength {solution.shrinkage:.3g} holds the weights together, for the "
+            "sake of new events; --shrinkage 0 fits the plain loss."
+        )
+    if solution.form.clips:
+        notes.append(
+            f"Probabilities below the chosen floor, {solution.form.floor:g}, are raised to it."
+        )
+    elif solution.floored:
         notes.append(f"{solution.floored:,} exact zeros were floored to {solution.form.floor:g}.")
     if solution.at_grid_end:
         notes.append(
@@ -148,7 +157,14 @@ def held_out_report(held: HeldOut) -> str:
         ("best single model", _estimate(held.best_single), _estimate(held.gain_over_best_single)),
         ("equal weights", _estimate(held.equal), _estimate(held.gain_over_equal)),
     ]
-    return _section(f"Held out: {held.events:,} events, ± one standard error", rows)
+    groups = f" in {_span(held.groups)}" if held.groups else ""
+    return _section(f"Held out: {held.events:,} events{groups}, ± one standard error", rows)
+
+
+def _span(groups: tuple[str, ...]) -> str:
+    if len(groups) > 6:
+        return f"{len(groups):,} groups, from {groups[0]!r} to {groups[-1]!r}"
+    return f"the group{'s' * (len(groups) > 1)} {listing(groups)}"
 
 
 def information_report(names: Iterable[str], information: Information) -> str:

@@ -26,7 +26,7 @@ NEGLIGIBLE = 1e-12  # a gain that is not worth another round
 # Fields that a solution and its file hold alike.
 _PLAIN = (
     *("names", "loss", "objective", "lower_bound", "lam", "baselines", "search"),
-    *("at_grid_end", "symbols", "events", "floored", "notes"),
+    *("at_grid_end", "symbols", "events", "floored", "shrinkage", "notes"),
 )
 
 
@@ -46,6 +46,9 @@ class Solution:
         search: how the weights were found.
         samples: each round's raw `SampleSet`. They are not saved.
         at_grid_end: the models whose weight a wider grid might change.
+        form: the pool, the predictions' scale, and the `floor`, which raises every probability
+            below it if `clips`, and else only exact zeros.
+        shrinkage: the strength of the penalty that was added to the loss; 0 for none.
         floored: how many exact zeros were raised to the floor.
         layout: how to read new files like the fitted ones.
         notes: what else there is to know.
@@ -66,6 +69,7 @@ class Solution:
     symbols: tuple[str, ...] | None = None
     events: int | None = None
     floored: int = 0
+    shrinkage: float = 0.0
     layout: Json = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     reports: Json = field(default_factory=dict)
@@ -101,6 +105,7 @@ class Solution:
             symbols=problem.symbols,
             events=problem.n_events,
             floored=problem.floored,
+            shrinkage=problem.shrinkage,
             layout=problem.origin.layout,
             notes=problem.origin.notes,
             **fields,
@@ -137,16 +142,17 @@ class Solution:
     def with_notes(self, *notes: str) -> "Solution":
         return replace(self, notes=(*self.notes, *notes))
 
-    def predict(self, predictions: Any, *, scale: str | None = None) -> Floats:
+    def predict(self, predictions: Any, *, scale: str | None = None, log: bool = False) -> Floats:
         """The mixture's probabilities for new predictions.
 
         Args:
             predictions: shaped as when fitted. A problem, a mapping or a data frame is matched by
                 name. Weights that were fitted on bytes take bytes.
             scale: their scale, if it is not the fitted one.
+            log: whether to give natural logarithms, which do not underflow.
 
         Returns:
-            An array of their shape, without its axis of models.
+            An array of their shape, without its axis of models. Symbols are in the fitted order.
         """
         return mixing.predict(
             predictions,
@@ -156,12 +162,13 @@ class Solution:
             symbols=self.symbols,
             layout=self.layout,
             scale=scale,
+            log=log,
         )
 
     def score(self, problem: Problem) -> float:
         """The loss on another problem, whose models are matched by name."""
         weights = self._weights_for(problem)
-        return problem.loss(weights)
+        return problem.floored_as(self.form).loss(weights)
 
     def held_out(self, problem: Problem) -> HeldOut:
         """Score events that were not fitted, beside equal weights and the best fitted model."""
@@ -171,11 +178,13 @@ class Solution:
         vectors = [self._weights_for(problem)] + [
             problem.weight_vector({name: 1 / len(rival) for name in rival}) for rival in rivals
         ]
-        return HeldOut(problem.n_events, *estimates(problem, np.array(vectors)))
+        scores = estimates(problem.floored_as(self.form), np.array(vectors))
+        return HeldOut(problem.n_events, problem.groups, *scores)
 
     def information(self, problem: Problem) -> Information:
         """The paper's τ and Δτ, equations (5) to (7), and D, equation (8)."""
-        return information(problem, self._weights_for(problem))
+        weights = self._weights_for(problem)
+        return information(problem.floored_as(self.form), weights)
 
     def _weights_for(self, problem: Problem) -> Floats:
         return mixing.weights_for(problem, self.weights, names=self.names, form=self.form)

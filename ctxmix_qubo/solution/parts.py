@@ -86,6 +86,7 @@ class HeldOut:
     """Losses on events that were not fitted. A gain is a rival's loss less the mixture's."""
 
     events: int
+    groups: tuple[str, ...] | None
     mixture: Estimate
     best_single: Estimate
     equal: Estimate

@@ -1,6 +1,8 @@
 """The file that holds a solution."""
 
-from msgspec import UNSET, UnsetType
+from typing import Annotated
+
+from msgspec import UNSET, Meta, UnsetType
 
 from ctxmix_qubo.loss.form import Form, Kind
 from ctxmix_qubo.problem.provenance import SavedLayout
@@ -41,6 +43,7 @@ class SavedSolution(Document, kw_only=True):
     scale: str
     floor: float | None
     clips: bool = False
+    shrinkage: Annotated[float, Meta(ge=0)] = 0.0
     baselines: Baselines | None
     search: Search | None
     at_grid_end: tuple[str, ...]
