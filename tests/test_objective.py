@@ -11,7 +11,7 @@ from scipy.special import log_softmax, logit
 
 from ctxmix_qubo.loss import events
 from ctxmix_qubo.loss.events import events_of
-from ctxmix_qubo.loss.form import Form
+from ctxmix_qubo.loss.form import PredictionForm
 from ctxmix_qubo.loss.newton import minimise
 from ctxmix_qubo.loss.objective import Objective
 from ctxmix_qubo.loss.region import Region
@@ -89,7 +89,7 @@ def test_every_scale_and_floor(pool, soft, kind, symbols):
         with np.errstate(divide="ignore"):
             values = convert(predictions[..., 1] if kind == "binary" else predictions)
         form, raised = (
-            Form(kind, pool, scale, floor, clips),
+            PredictionForm(kind, pool, scale, floor, clips),
             floored(predictions, pool, floor, clips),
         )
         rows = Rows(values, shares if soft else shares.argmax(axis=1), weight)
@@ -116,7 +116,9 @@ def test_likelihoods_are_floored_but_not_normalised(scale, floor, clips):
     raised = np.where(densities < floor if clips else densities == 0, floor or 0, densities)
     with np.errstate(divide="ignore"):
         rows = Rows(SCALES[scale](densities))
-    objective = Objective(events_of(Form("likelihoods", "linear", scale, floor, clips), rows))
+    objective = Objective(
+        events_of(PredictionForm("likelihoods", "linear", scale, floor, clips), rows)
+    )
     assert_matches(objective, lambda points: -np.log(raised @ points.T).mean(axis=0))
 
 
@@ -124,7 +126,9 @@ def test_likelihoods_are_floored_but_not_normalised(scale, floor, clips):
 @pytest.mark.parametrize("towards", [Shrinkage.towards_mean, Shrinkage.towards_zero])
 def test_shrinkage_is_the_stated_penalty_also_on_some_models(pool, towards):
     predictions, shares, _ = sample(3, False)
-    stored = events_of(Form("symbols", pool, "probability"), Rows(predictions, shares.argmax(1)))
+    stored = events_of(
+        PredictionForm("symbols", pool, "probability"), Rows(predictions, shares.argmax(1))
+    )
     shrinkage = towards(7.0, MODELS, EVENTS)
     objective, raised = Objective(stored, shrinkage), floored(predictions, pool, None, False)
 
@@ -177,7 +181,9 @@ def test_subsets_of_subsets_are_those_events(store, pool, soft):
         (slice(9, 60), mask[9:]),
     ]:
         chosen = np.arange(EVENTS)[first][second]
-        stored = events_of(Form("symbols", pool, "probability"), whole.subset(first).subset(second))
+        stored = events_of(
+            PredictionForm("symbols", pool, "probability"), whole.subset(first).subset(second)
+        )
         for part, kept, models in (
             (stored, chosen, np.arange(MODELS)),
             (stored.select(np.array([2, 0])).thinned(2), chosen[::2], [2, 0]),

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ctxmix_qubo.loss.blocks import Block
-from ctxmix_qubo.loss.form import Form
+from ctxmix_qubo.loss.form import PredictionForm
 from ctxmix_qubo.loss.rows import Rows, is_dask
 from ctxmix_qubo.support.arrays import Ints
 from ctxmix_qubo.support.parallel import cancelled, ordered_map, serial_blas
@@ -36,7 +36,7 @@ class Events:
     """Stored rows, read in place. Their blocks are kept only when that takes little memory."""
 
     def __init__(
-        self, form: Form, rows: Rows, models: Ints | None = None, keep: bool = True
+        self, form: PredictionForm, rows: Rows, models: Ints | None = None, keep: bool = True
     ) -> None:
         self.form, self.rows, self.models = form, rows, models
         self.count, stored_models, *symbols = rows.values.shape
@@ -104,7 +104,11 @@ class _Chunk(Events):
 
 
 def _sum_chunk(
-    form: Form, models: Ints | None, function: Callable[[Rows, int], Sums], first: int, *rows: Any
+    form: PredictionForm,
+    models: Ints | None,
+    function: Callable[[Rows, int], Sums],
+    first: int,
+    *rows: Any,
 ) -> Sums:
     with serial_blas():
         chunk = _Chunk(form, Rows(*rows), models)
@@ -115,7 +119,7 @@ class DaskEvents(Events):
     """Rows in a Dask array. Each chunk is summed where it lives, and only the sums travel."""
 
     def __init__(
-        self, form: Form, rows: Rows, models: Ints | None = None, keep: bool = True
+        self, form: PredictionForm, rows: Rows, models: Ints | None = None, keep: bool = True
     ) -> None:
         import dask.array as da
 
@@ -147,5 +151,5 @@ class DaskEvents(Events):
         return self.sum_rows(lambda rows, _: function(form.block(rows)))
 
 
-def events_of(form: Form, rows: Rows, models: Ints | None = None) -> Events:
+def events_of(form: PredictionForm, rows: Rows, models: Ints | None = None) -> Events:
     return (DaskEvents if is_dask(rows.values) else Events)(form, rows, models)

@@ -13,13 +13,13 @@ from ctxmix_qubo.loss.scales import SCALES, Scale, log_sum_exp, scale_named, sig
 from ctxmix_qubo.support.arrays import Floats
 from ctxmix_qubo.support.errors import InputError, is_between, spelled
 
-__all__ = ["Form", "Kind", "Rows"]
+__all__ = ["Kind", "PredictionForm", "Rows"]
 
 Kind = Literal["distributions", "symbols", "binary", "likelihoods"]
 
 
 @dataclass(frozen=True)
-class Form:
+class PredictionForm:
     """How to read stored predictions, and which pool mixes them. Saved weights carry it."""
 
     kind: Kind
@@ -53,7 +53,7 @@ class Form:
     def units(self) -> Scale:
         return SCALES[self.scale]
 
-    def without_zeros(self) -> "Form":
+    def without_zeros(self) -> "PredictionForm":
         """For rows that are known to have none. A change of units might still round to zero."""
         return _FormWithoutZeros(**vars(self)) if self.units.factor == 1 else self
 
@@ -123,5 +123,5 @@ class Form:
         return masses if self.kind == "likelihoods" else masses / masses.sum(-1, keepdims=True)
 
 
-class _FormWithoutZeros(Form):
+class _FormWithoutZeros(PredictionForm):
     seeks_zeros = False

@@ -19,7 +19,7 @@ from ctxmix_qubo.support.arrays import Floats, Stored
 from ctxmix_qubo.support.errors import require_choice
 
 if TYPE_CHECKING:
-    from ctxmix_qubo.loss.form import Form
+    from ctxmix_qubo.loss.form import PredictionForm
 
 _LONG_ROW = 64
 
@@ -45,15 +45,15 @@ class Pool(ABC):
         """How many terms one event adds to one mixture's loss."""
 
     @abstractmethod
-    def block(self, form: "Form", rows: Rows, mass: Floats) -> Block:
+    def block(self, form: "PredictionForm", rows: Rows, mass: Floats) -> Block:
         """These rows, ready to be scored."""
 
     @abstractmethod
-    def mix(self, form: "Form", values: Floats, weights: Floats) -> Floats:
+    def mix(self, form: "PredictionForm", values: Floats, weights: Floats) -> Floats:
         """The mixture's probabilities: the shape of `values` without its axis of models."""
 
     @abstractmethod
-    def log_mix(self, form: "Form", values: Floats, weights: Floats) -> Floats:
+    def log_mix(self, form: "PredictionForm", values: Floats, weights: Floats) -> Floats:
         """Their natural logarithms, which stay finite where the probabilities underflow."""
 
 
@@ -76,7 +76,7 @@ class _LogLinearPool(Pool):
     def terms_per_event(self, rows: Rows) -> int:
         return _symbols(rows) if rows.soft else math.prod(rows.values.shape[2:])
 
-    def block(self, form: "Form", rows: Rows, mass: Floats) -> Block:
+    def block(self, form: "PredictionForm", rows: Rows, mass: Floats) -> Block:
         if form.kind == "binary":
             logits = form.logits(rows.values)
             if not rows.soft:
@@ -95,12 +95,12 @@ class _LogLinearPool(Pool):
             return ManySymbolBlock(logs.swapaxes(0, 1), 2, observed.T, mass)
         return ManySymbolBlock(np.ascontiguousarray(logs.transpose(1, 2, 0)), 1, observed.T, mass)
 
-    def mix(self, form: "Form", values: Floats, weights: Floats) -> Floats:
+    def mix(self, form: "PredictionForm", values: Floats, weights: Floats) -> Floats:
         if form.kind == "binary":
             return sigmoid(form.logits(values) @ weights)
         return np.exp(self.log_mix(form, values, weights))
 
-    def log_mix(self, form: "Form", values: Floats, weights: Floats) -> Floats:
+    def log_mix(self, form: "PredictionForm", values: Floats, weights: Floats) -> Floats:
         if form.kind == "binary":
             return -softplus(form.logits(values) @ -weights)
         scores = weights @ form.log_masses(values)
@@ -126,7 +126,7 @@ class _LinearPool(Pool):
     def terms_per_event(self, rows: Rows) -> int:
         return _symbols(rows) if rows.soft else 1
 
-    def block(self, form: "Form", rows: Rows, mass: Floats) -> Block:
+    def block(self, form: "PredictionForm", rows: Rows, mass: Floats) -> Block:
         if not rows.soft:
             return self._hard_block(form, rows.values, rows.outcomes, mass)
         # Each symbol that can happen counts as an event, weighted by its share.
@@ -141,11 +141,11 @@ class _LinearPool(Pool):
             return parts
         return SharedLinearBlock(parts, np.searchsorted(events, np.arange(len(mass))), mass)
 
-    def mix(self, form: "Form", values: Floats, weights: Floats) -> Floats:
+    def mix(self, form: "PredictionForm", values: Floats, weights: Floats) -> Floats:
         probabilities = form.probabilities(values)
         return probabilities @ weights if values.ndim == 2 else weights @ probabilities
 
-    def log_mix(self, form: "Form", values: Floats, weights: Floats) -> Floats:
+    def log_mix(self, form: "PredictionForm", values: Floats, weights: Floats) -> Floats:
         used = np.flatnonzero(weights)
         if form.kind == "binary":
             logs = -np.logaddexp(0, -form.logits(values[:, used]))
@@ -154,7 +154,7 @@ class _LinearPool(Pool):
         return log_sum_exp(logs + np.log(weights[used]), -1)[..., 0]
 
     def _hard_block(
-        self, form: "Form", values: Floats, outcomes: Stored, mass: Floats
+        self, form: "PredictionForm", values: Floats, outcomes: Stored, mass: Floats
     ) -> LinearBlock:
         if form.kind != "binary":
             known = self._known(form, values)
@@ -169,12 +169,12 @@ class _LinearPool(Pool):
         return self._block_of(form, known, mass)
 
     @staticmethod
-    def _known(form: "Form", values: Floats) -> Floats:
+    def _known(form: "PredictionForm", values: Floats) -> Floats:
         """Probabilities, or their logarithms if they came as such and so may underflow."""
         return (form.log_probabilities if form.units.logarithmic else form.probabilities)(values)
 
     @staticmethod
-    def _block_of(form: "Form", known: Floats, mass: Floats) -> LinearBlock:
+    def _block_of(form: "PredictionForm", known: Floats, mass: Floats) -> LinearBlock:
         if form.units.logarithmic:
             return LinearBlock.from_logs(known, mass)
         if known[:, 0].min(initial=1) < 1e-100 or known[:, 0].max(initial=1) > 1e100:

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from ctxmix_qubo.loss.form import Form, Rows
+from ctxmix_qubo.loss.form import PredictionForm, Rows
 from ctxmix_qubo.loss.scales import SCALES, Scale
 from ctxmix_qubo.support.arrays import Bools, Floats
 from ctxmix_qubo.support.errors import InputError, spelled
@@ -32,7 +32,9 @@ def sum_tolerance(symbols: int) -> float:
 
 
 class RowChecker:
-    def __init__(self, form: Form, names: Sequence[str], rows: Rows, first_event: int) -> None:
+    def __init__(
+        self, form: PredictionForm, names: Sequence[str], rows: Rows, first_event: int
+    ) -> None:
         self._form, self._names, self._rows, self._first_event = form, names, rows, first_event
 
     def check(self) -> int:

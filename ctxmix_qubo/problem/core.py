@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ctxmix_qubo.loss.events import events_of
-from ctxmix_qubo.loss.form import Form, Kind
+from ctxmix_qubo.loss.form import Kind, PredictionForm
 from ctxmix_qubo.loss.objective import Objective
 from ctxmix_qubo.loss.rows import Rows
 from ctxmix_qubo.problem import inputs
@@ -54,7 +54,7 @@ class Problem:
 
     def __init__(
         self,
-        form: Form,
+        form: PredictionForm,
         rows: Rows,
         names: Sequence[str] | None = None,
         symbols: tuple[str, ...] | None = None,
@@ -138,12 +138,14 @@ class Problem:
                 "priors need shape (models, symbols) and the target (symbols,), "
                 f"not {values.shape} and {getattr(counts, 'shape', ())}"
             )
-        target_form = Form("distributions", pool, inputs.probabilities_or_counts(counts))
+        target_form = PredictionForm("distributions", pool, inputs.probabilities_or_counts(counts))
         try:
             RowChecker(target_form, ["target"], Rows(counts[None, None]), 0).check()
         except BadValue as error:
             raise InputError(f"the target: {error.fault.partition(';')[0]}") from None
-        form = Form("distributions", pool, scale or inputs.probabilities_or_counts(values), floor)
+        form = PredictionForm(
+            "distributions", pool, scale or inputs.probabilities_or_counts(values), floor
+        )
         rows = Rows(values[None], (counts / counts.sum(dtype=np.float64))[None])
         return cls(form, rows, given.names, given.symbols.names)
 
@@ -204,7 +206,7 @@ class Problem:
         kind: Kind = "binary" if values.ndim == 2 else "symbols"
         happened, known = read_outcomes(outcomes, given)
         return cls(
-            Form(kind, pool, scale, floor),
+            PredictionForm(kind, pool, scale, floor),
             Rows(values, happened, _sample_weight(sample_weight, len(values), given.order)),
             given.names,
             known.names,
@@ -245,7 +247,7 @@ class Problem:
         if values.ndim != 2:
             raise InputError(f"likelihoods need shape (events, models), not {values.shape}")
         return cls(
-            Form("likelihoods", pool, scale, floor),
+            PredictionForm("likelihoods", pool, scale, floor),
             Rows(values, None, _sample_weight(sample_weight, len(values), given.order)),
             given.names,
             shrinkage=shrinkage,
@@ -286,16 +288,18 @@ class Problem:
         own_names = [context_name(lags) for lags in chosen]
         logits, bits = predict_bits(data, chosen)
         rows = Rows(logits, bits, _sample_weight(sample_weight, len(bits), RowOrder()))
-        problem = cls(Form("binary", pool, "logit"), rows, own_names if names is None else names)
+        problem = cls(
+            PredictionForm("binary", pool, "logit"), rows, own_names if names is None else names
+        )
         return problem.with_origin(layout={"contexts": own_names})
 
     @property
-    def plain_form(self) -> Form:
+    def plain_form(self) -> PredictionForm:
         """How the predictions were declared, before any floor was chosen."""
         return self._scoring.plain_form
 
     @property
-    def form(self) -> Form:
+    def form(self) -> PredictionForm:
         """How the predictions are read, with the floor that is in force."""
         return self._scoring.tuning.form
 
@@ -387,7 +391,7 @@ class Problem:
         problem._size = max(size, 1) if size < self.n_models else None
         return problem
 
-    def floored_as(self, fitted: Form) -> "Problem":
+    def floored_as(self, fitted: PredictionForm) -> "Problem":
         """These events as weights that were fitted under another form must see them.
 
         Nothing is chosen from them. A floor chosen with the weights is part of the mixture.

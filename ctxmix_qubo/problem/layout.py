@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any
 
-from ctxmix_qubo.loss.form import Form
+from ctxmix_qubo.loss.form import PredictionForm
 from ctxmix_qubo.loss.scales import SCALES
 from ctxmix_qubo.support.errors import InputError, require_choice, require_count
 from ctxmix_qubo.support.files import Json
@@ -129,8 +129,8 @@ class Layout(PredictionLayout):
             if getattr(self, f"{part}_column") and f"{{{part}}}" in (self.columns or ""):
                 raise InputError(f"the {part} is named both by --{part}-column and in --columns")
 
-    def form(self, kind: Any) -> Form:
-        return Form(kind, str(self.pool), self.scale or "probability", self.floor)
+    def form(self, kind: Any) -> PredictionForm:
+        return PredictionForm(kind, str(self.pool), self.scale or "probability", self.floor)
 
     def smoothed(self, predictions: Any) -> Any:
         if not self.pseudocount:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ctxmix_qubo.loss.events import Sums, events_of
-from ctxmix_qubo.loss.form import Form, Rows
+from ctxmix_qubo.loss.form import PredictionForm, Rows
 from ctxmix_qubo.problem import inputs
 from ctxmix_qubo.problem.checks import RowChecker
 from ctxmix_qubo.problem.contexts import choose_contexts, predict_bits
@@ -24,7 +24,7 @@ def predict(
     weights: Floats,
     *,
     names: Sequence[str],
-    form: Form,
+    form: PredictionForm,
     symbols: Sequence[str] | None,
     layout: Json,
     scale: str | None,
@@ -71,7 +71,9 @@ def _in_fitted_order(
     return Symbols.of(fitted, len(fitted)).arrange(mixture, own, "the problem")
 
 
-def weights_for(problem: Problem, weights: Floats, *, names: Sequence[str], form: Form) -> Floats:
+def weights_for(
+    problem: Problem, weights: Floats, *, names: Sequence[str], form: PredictionForm
+) -> Floats:
     """Fitted weights in the order of another problem's models."""
     require_instance("problem", problem, Problem)
     if problem.pool != form.pool:
@@ -83,7 +85,7 @@ def weights_for(problem: Problem, weights: Floats, *, names: Sequence[str], form
 
 
 def mix(
-    form: Form, names: Sequence[str], values: Stored, weights: Floats, log: bool = False
+    form: PredictionForm, names: Sequence[str], values: Stored, weights: Floats, log: bool = False
 ) -> Floats:
     """The mixture's probabilities: (T, X) from (T, n, X), and (T,) from (T, n)."""
     flat = form.kind in ("binary", "likelihoods")

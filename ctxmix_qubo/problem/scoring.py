@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ctxmix_qubo.loss.events import Events, events_of
-from ctxmix_qubo.loss.form import Form
+from ctxmix_qubo.loss.form import PredictionForm
 from ctxmix_qubo.loss.objective import Objective
 from ctxmix_qubo.loss.rows import Rows
 from ctxmix_qubo.problem.survey import Survey
@@ -17,7 +17,7 @@ from ctxmix_qubo.support.parallel import serial_blas
 class Scoring:
     """Copies of a problem that differ only in their notes or their limits share one of these."""
 
-    plain_form: Form
+    plain_form: PredictionForm
     rows: Rows
     survey: Survey
     strength: Strength

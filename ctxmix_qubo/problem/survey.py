@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ctxmix_qubo.loss.events import Sums, events_of
-from ctxmix_qubo.loss.form import Form
+from ctxmix_qubo.loss.form import PredictionForm
 from ctxmix_qubo.loss.rows import Rows
 from ctxmix_qubo.problem.checks import RowChecker, likely_scale, surprisal_scales
 from ctxmix_qubo.support.arrays import Bools, Floats
@@ -23,7 +23,7 @@ class Survey:
     doubts: tuple[str, ...]  # notes on what was probably meant
 
     @classmethod
-    def of(cls, form: Form, rows: Rows, names: tuple[str, ...]) -> "Survey":
+    def of(cls, form: PredictionForm, rows: Rows, names: tuple[str, ...]) -> "Survey":
         events, models, *symbols = rows.values.shape
         stride = max(1, events // max(200, _GLANCE // (models * math.prod(symbols))))
         sums = events_of(form, rows).sum_rows(_Pass(form, names, stride))
@@ -43,7 +43,7 @@ class Survey:
 
 @dataclass(frozen=True)
 class _Pass:
-    form: Form
+    form: PredictionForm
     names: tuple[str, ...]
     stride: int
 
@@ -69,7 +69,7 @@ class _Pass:
         return np.count_nonzero(mass), zeros, [(peak, shares.sum(), shares @ shares)], [glance]
 
 
-def _ruled_out(form: Form, rows: Rows) -> Bools:
+def _ruled_out(form: PredictionForm, rows: Rows) -> Bools:
     """The events in which something happened that every model gave probability 0."""
     linear, models = replace(form, pool="linear", floor=None, clips=False), rows.values.shape[1]
     block = linear.block(rows._replace(sample_weight=None))
@@ -77,7 +77,7 @@ def _ruled_out(form: Form, rows: Rows) -> Bools:
     return hopeless.any(keepdims=True) if form.kind == "distributions" else hopeless
 
 
-def possible_events(form: Form, rows: Rows, names: tuple[str, ...]) -> Bools:
+def possible_events(form: PredictionForm, rows: Rows, names: tuple[str, ...]) -> Bools:
     """Which events some model allows."""
 
     def allowed(part: Rows, first_event: int) -> Sums:
@@ -87,7 +87,7 @@ def possible_events(form: Form, rows: Rows, names: tuple[str, ...]) -> Bools:
     return np.concatenate(events_of(form, rows).sum_rows(allowed)[0])
 
 
-def _doubts(form: Form, rows: Rows) -> tuple[str, ...]:
+def _doubts(form: PredictionForm, rows: Rows) -> tuple[str, ...]:
     surprisals = f"if they are surprisals (−log p), pass {surprisal_scales()}"
     if form.kind == "likelihoods":
         if (form.log_masses(rows.values) > 0).mean() <= 0.5:
@@ -106,7 +106,7 @@ def _doubts(form: Form, rows: Rows) -> tuple[str, ...]:
     return (f"Every model is worse than guessing: {meant}.",)
 
 
-def _edge_over_guessing(form: Form, rows: Rows) -> Floats:
+def _edge_over_guessing(form: PredictionForm, rows: Rows) -> Floats:
     """Each model's mean probability of what happened, less a uniform guess's.
 
     The loss would not do: one confident mistake can put a good model's above a guess's.

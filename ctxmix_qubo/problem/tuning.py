@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ctxmix_qubo.loss.events import events_of
-from ctxmix_qubo.loss.form import Form
+from ctxmix_qubo.loss.form import PredictionForm
 from ctxmix_qubo.loss.objective import Expansion, Objective
 from ctxmix_qubo.loss.rows import Rows, is_dask
 from ctxmix_qubo.loss.shrinkage import Shrinkage
@@ -51,7 +51,7 @@ def require_shrinkage(value: object) -> None:
 class Tuning:
     """How a problem's objective differs from its plain loss."""
 
-    form: Form  # with the floor
+    form: PredictionForm  # with the floor
     strength: float = 0.0  # γ, on the scale of the summed loss
     few: bool = False  # whether few models are used, so that weights shrink towards 0
 
@@ -69,7 +69,9 @@ class _Trial(NamedTuple):
     nats: float  # the summed loss
 
 
-def tune(form: Form, rows: Rows, events: float, strength: Strength, free_floor: bool) -> Tuning:
+def tune(
+    form: PredictionForm, rows: Rows, events: float, strength: Strength, free_floor: bool
+) -> Tuning:
     """The best settings for `rows`, which count as so many `events`."""
     if not strength or not form.pooling.exponential:
         # Shares cannot run away, and plain ones are those that other stacking tools give.
@@ -106,15 +108,19 @@ def _sample(rows: Rows, size: int) -> Rows:
     return rows
 
 
-def _floored(form: Form, symbols: int) -> Iterator[tuple[Form, float]]:
+def _floored(form: PredictionForm, symbols: int) -> Iterator[tuple[PredictionForm, float]]:
     for share, handicap in _FLOORS.items():
         floor = share and float(f"{share / symbols:.3g}")
         yield form if floor is None else replace(form, floor=floor, clips=True), handicap
 
 
 def _best(
-    forms: Iterator[tuple[Form, float]], rows: Rows, events: float, strengths: Floats, share: float
-) -> tuple[Form, _Trial]:
+    forms: Iterator[tuple[PredictionForm, float]],
+    rows: Rows,
+    events: float,
+    strengths: Floats,
+    share: float,
+) -> tuple[PredictionForm, _Trial]:
     models = rows.values.shape[1]
     weights, tried = np.full(models, 1 / models), []
     for form, handicap in forms:

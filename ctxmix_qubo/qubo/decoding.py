@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ctxmix_qubo.loss.form import Form
+from ctxmix_qubo.loss.form import PredictionForm
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.qubo.model import Reads
 from ctxmix_qubo.solution import Round, Search, Solution
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class Outline:
     """What a saved QUBO keeps of its task: enough to make a solution, and to know its data."""
 
-    form: Form
+    form: PredictionForm
     symbols: tuple[str, ...] | None
     layout: Json
     lower_bound: float

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from msgspec import UNSET
 
-from ctxmix_qubo.loss.form import Form
+from ctxmix_qubo.loss.form import PredictionForm
 from ctxmix_qubo.problem import Problem, mixing
 from ctxmix_qubo.problem.measures import Information, estimates, information
 from ctxmix_qubo.problem.provenance import SavedLayout
@@ -57,7 +57,7 @@ class Solution:
 
     names: tuple[str, ...]
     weights: Floats
-    form: Form
+    form: PredictionForm
     loss: float | None = None
     objective: float | None = None
     lower_bound: float | None = None

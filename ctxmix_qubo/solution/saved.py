@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, UnsetType
 
-from ctxmix_qubo.loss.form import Form, Kind
+from ctxmix_qubo.loss.form import Kind, PredictionForm
 from ctxmix_qubo.problem.provenance import SavedLayout
 from ctxmix_qubo.solution.parts import Baselines, Search
 from ctxmix_qubo.support.documents import Count, Document, Schema, Unbounded
@@ -23,8 +23,8 @@ class SavedForm(Schema, kw_only=True):
     def __post_init__(self) -> None:
         self.form()
 
-    def form(self) -> Form:
-        return Form(self.kind, self.pool, self.scale, self.floor, self.clips)
+    def form(self) -> PredictionForm:
+        return PredictionForm(self.kind, self.pool, self.scale, self.floor, self.clips)
 
 
 class SavedSolution(Document, kw_only=True):
@@ -76,5 +76,5 @@ class SavedSolution(Document, kw_only=True):
         if self.form().pooling.sums_to_one and (min(weights) < 0 or abs(sum(weights) - 1) > 1e-6):
             raise ValueError(f"the {self.pool} pool's weights must be shares that sum to 1")
 
-    def form(self) -> Form:
-        return Form(self.kind, self.pool, self.scale, self.floor, self.clips)
+    def form(self) -> PredictionForm:
+        return PredictionForm(self.kind, self.pool, self.scale, self.floor, self.clips)
