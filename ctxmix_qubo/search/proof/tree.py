@@ -1,0 +1,101 @@
+"""Best-first branch and bound over boxes of levels."""
+
+import heapq
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+
+import numpy as np
+
+from ctxmix_qubo.loss.newton import Optimum
+from ctxmix_qubo.search.incumbent import Incumbent
+from ctxmix_qubo.search.proof.box import Box
+from ctxmix_qubo.search.proof.effort import Effort, Exhausted, Proof, ProofLike, pass_work
+from ctxmix_qubo.search.proof.visit import Memory, Visit
+from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.progress import gauge
+
+_LEAST_PASSES = 12  # over the events, in the shortest proof
+_GRACE = 0.3  # the share of limited work that may go by before the gap must shrink in step
+
+
+class Prover:
+    """Proves one fit, or the fits of a frontier, which then share what they can."""
+
+    def __init__(self, proof: ProofLike = "auto") -> None:
+        if not isinstance(proof, Proof | bool) and not (isinstance(proof, str) and proof == "auto"):
+            raise InputError(f'proof must be "auto", True, False or a Proof, not {proof!r}')
+        self._proof, self._memory = proof, Memory()
+        self.interrupted = False
+
+    def prove(self, incumbent: Incumbent, optimum: Optimum) -> float:
+        """A lower bound on the objective. Better points that turn up go to `incumbent`."""
+        effort = Effort.of(self._proof)
+        if self.interrupted or effort.left < _LEAST_PASSES * pass_work(incumbent.objective):
+            return optimum.lower_bound
+        tree = Tree(incumbent, optimum, effort, self._memory)
+        if math.isfinite(effort.work):
+            tree.search()
+            return tree.bound
+        try:
+            with gauge("proof") as show:
+                tree.search(show)
+        except KeyboardInterrupt:
+            self.interrupted = True
+        return tree.bound
+
+
+class Tree:
+    """`bound` holds at every moment, so the search may be stopped anywhere."""
+
+    def __init__(
+        self, incumbent: Incumbent, optimum: Optimum, effort: Effort, memory: Memory | None = None
+    ) -> None:
+        self._incumbent, self._effort, self._optimum = incumbent, effort, optimum
+        whole = Box(np.arange(len(optimum.weights)), list(incumbent.space.levels), optimum.weights)
+        self._visit = Visit(incumbent, effort, whole, optimum.lower_bound, memory)
+        self._waiting: list[tuple[float, int, Box]] = []
+        self._least = optimum.lower_bound  # over the boxes that are still open
+
+    @property
+    def bound(self) -> float:
+        """What was dropped could not get below the cutoff."""
+        return float(max(min(self._least, self._visit.cutoff), self._optimum.lower_bound))
+
+    def search(self, show: Callable[[float, str], None] | None = None) -> None:
+        """`show` is told, at every step, the share of the gap that is closed and what is left."""
+
+        def watch() -> None:
+            self._least = min(self._visit.bound, self._waiting[0][0] if self._waiting else np.inf)
+            if show:
+                gap = self._incumbent.value - self.bound
+                show(self._closed(self._optimum.lower_bound), f"gap {gap:.2g}")
+
+        self._effort.watch = watch
+        with suppress(Exhausted):
+            self._branch()
+
+    def _branch(self) -> None:
+        tickets, first_bound = count(0, -1), None  # among equal bounds, the newest box goes first
+        while self._visit.bound < self._visit.cutoff:
+            for bound, box in self._visit.children():
+                heapq.heappush(self._waiting, (bound, next(tickets), box))
+            if not self._waiting:
+                self._least = np.inf
+                return
+            self._least, _, box = heapq.heappop(self._waiting)
+            first_bound = self._least if first_bound is None else first_bound
+            if not self._promising(first_bound):
+                return
+            self._visit = Visit(self._incumbent, self._effort, box, self._least)
+
+    def _promising(self, first_bound: float) -> bool:
+        """Limited work is not spent to the end where it plainly will not do."""
+        effort = self._effort
+        return effort.spent / effort.work <= _GRACE + 2 * self._closed(first_bound)
+
+    def _closed(self, earlier_bound: float) -> float:
+        """The share of the gap above an earlier bound that has been closed since."""
+        gap = self._incumbent.value - earlier_bound
+        return (self.bound - earlier_bound) / gap if 0 < gap < np.inf else 1.0 * (gap <= 0)
