@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from ctxmix_qubo.samplers.local import PathIntegral as PathIntegral
     from ctxmix_qubo.samplers.local import Random as Random
     from ctxmix_qubo.samplers.local import Tabu as Tabu
+    from ctxmix_qubo.search.proof import Proof as Proof
     from ctxmix_qubo.solution import Solution as Solution
     from ctxmix_qubo.solution import load as load
     from ctxmix_qubo.space.constraints import Constraints as Constraints
@@ -63,6 +64,7 @@ _EXPORTS = {
     "samplers.leap.simulation": ("QpuSim",),
     "samplers.levels": ("Levels",),
     "samplers.local": ("Dimod", "Exact", "Neal", "PathIntegral", "Random", "Tabu"),
+    "search.proof": ("Proof",),
     "solution": ("Solution", "load"),
     "study.comparison": ("Comparison",),
     "study.crossing": ("compare",),

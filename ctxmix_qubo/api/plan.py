@@ -17,6 +17,7 @@ from ctxmix_qubo.samplers.leap.simulation import QpuSim
 from ctxmix_qubo.samplers.levels import Levels
 from ctxmix_qubo.samplers.local import Dimod, Exact, Neal, PathIntegral, Random, Tabu
 from ctxmix_qubo.search.loop import Method, first_model, search
+from ctxmix_qubo.search.proof import Prover
 from ctxmix_qubo.solution import Solution
 from ctxmix_qubo.space.constraints import Constraints
 from ctxmix_qubo.space.space import GridLike
@@ -87,6 +88,7 @@ class Plan:
         encoding: str | None,
         reduction: ReductionLike | Named,
         sampler: Any,
+        prover: Prover | None = None,
     ) -> "Plan":
         if encoding is not None:
             require_choice("encoding", encoding, ENCODINGS)
@@ -105,7 +107,8 @@ class Plan:
             task = chosen.default_task(problem, constraints)
         asked_for = not _is_auto(reduction) or bool(getattr(reduction, "options", None))
         backend = Backend(encoding, runner.analog, runner.metered)
-        method = Method(chosen, backend, runner.label, asked_for and not chosen.polish)
+        own_weights = asked_for and not chosen.polish
+        method = Method(chosen, backend, runner.label, own_weights, prover or Prover())
         return cls(task, method, runner)
 
     def carry_out(self, seed: int, hint: Floats | None = None) -> Solution:

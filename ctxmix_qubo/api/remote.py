@@ -13,6 +13,7 @@ from ctxmix_qubo.samplers.base import Run
 from ctxmix_qubo.samplers.leap.jobs import collect
 from ctxmix_qubo.samplers.leap.record import Record
 from ctxmix_qubo.search.loop import Method, search
+from ctxmix_qubo.search.proof import ProofLike, Prover
 from ctxmix_qubo.solution import Solution
 from ctxmix_qubo.space.constraints import Constraints
 from ctxmix_qubo.space.space import GridLike
@@ -50,6 +51,7 @@ def fetch(
     *,
     timeout: float = 600,
     config: Mapping[str, Any] | None = None,
+    proof: ProofLike = "auto",
 ) -> Solution:
     """Finish a Leap fit from its record. This waits for jobs, and never submits one.
 
@@ -58,8 +60,9 @@ def fetch(
         problem: its data. With them the reads are scored and polished; without, the loss is None.
         timeout: the longest wait, in seconds.
         config: more arguments for Ocean's `Client.from_config`.
+        proof: as for `fit`.
     """
-    journal = Record.load(record)
+    journal, prover = Record.load(record), Prover(proof)
     last = journal.decoders[-1]
     task = task_for(last, problem)
     if task and last.outline and abs(task.optimum.value - last.outline.continuous) > 1e-6:
@@ -69,7 +72,7 @@ def fetch(
         usable = [each for each in reads if each.valid.any()] or reads
         return best_solution(usable[-1], None, journal.sampler, journal.details())
     replay = _Replay(last, reads, journal.details())
-    return search(task, Method(replay, Backend(), journal.sampler, not last.polish), replay)
+    return search(task, Method(replay, Backend(), journal.sampler, not last.polish, prover), replay)
 
 
 class _Replay(Reduction, Run):

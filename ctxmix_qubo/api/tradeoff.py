@@ -9,6 +9,7 @@ import numpy as np
 from ctxmix_qubo.api.plan import Plan, ReductionLike
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.problem.inputs import numbers
+from ctxmix_qubo.search.proof import ProofLike, Prover
 from ctxmix_qubo.solution import Solution
 from ctxmix_qubo.space.constraints import Constraints, as_constraints
 from ctxmix_qubo.space.space import GridLike
@@ -99,6 +100,7 @@ def frontier(
     reduction: ReductionLike = "window",
     sampler: Any = "auto",
     seed: int = 0,
+    proof: ProofLike = "auto",
 ) -> Frontier:
     """Fit at each number of models, or at each budget.
 
@@ -110,6 +112,7 @@ def frontier(
         sizes: the values of `max_models`.
         budgets: the frontier's budgets.
         constraints: what holds throughout.
+        proof: applies to each fit. Ctrl-C ends the proofs of all that remain.
 
     Returns:
         A `Frontier`, which prints as a table, and has `solutions`, `losses` and `plot`.
@@ -123,12 +126,12 @@ def frontier(
     constraints = as_constraints(constraints).completed_by(problem)
     axis, limits = _limits(problem, constraints, sizes, budgets)
     solutions: list[Solution | None] = []
-    earlier, hint = None, None
+    earlier, hint, prover = None, None, Prover(proof)
     for limit in track(limits, "frontier"):
         changes: Any = {axis: limit}
         try:
             plan = Plan.of(
-                problem, grid, replace(constraints, **changes), encoding, reduction, sampler
+                problem, grid, replace(constraints, **changes), encoding, reduction, sampler, prover
             )
             if plan.sampler.paid:
                 raise InputError(

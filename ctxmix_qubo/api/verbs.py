@@ -7,6 +7,7 @@ from ctxmix_qubo.api.plan import Plan, ReductionLike
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.qubo.qubo import Qubo
 from ctxmix_qubo.qubo.reductions.base import Backend
+from ctxmix_qubo.search.proof import ProofLike, Prover
 from ctxmix_qubo.solution import Solution
 from ctxmix_qubo.space.constraints import Constraints
 from ctxmix_qubo.space.space import GridLike
@@ -24,6 +25,7 @@ def fit(
     reduction: ReductionLike = "auto",
     sampler: Any = "auto",
     seed: int = 0,
+    proof: ProofLike = "auto",
 ) -> Solution:
     """Find the best weights on a grid that meet the constraints.
 
@@ -37,6 +39,9 @@ def fit(
             as `Window(width=4)`.
         sampler: "auto", a name, options such as `Neal(num_reads=200)`, or any dimod sampler.
         seed: fixes the result, in any process and on any number of cores.
+        proof: how far to go in proving the weights best, or finding better ones: "auto" does a
+            small, fixed amount of work; True goes to the end, or until Ctrl-C; False does none;
+            and `Proof(seconds, gap)` stops at either.
 
     Returns:
         The weights, their loss, a lower bound, the baselines, and how they were found.
@@ -48,7 +53,8 @@ def fit(
     >>> solution.named_weights, solution.proven
     ({'a': 0.5, 'b': 0.5, 'c': 0.0}, True)
     """
-    return Plan.of(problem, grid, constraints, encoding, reduction, sampler).carry_out(seed)
+    plan = Plan.of(problem, grid, constraints, encoding, reduction, sampler, Prover(proof))
+    return plan.carry_out(seed)
 
 
 @serial_blas()

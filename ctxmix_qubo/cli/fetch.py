@@ -5,7 +5,7 @@ ctxmix-qubo fetch jobs.json --timeout 60 -o weights.json
 """
 
 from ctxmix_qubo.api.remote import fetch
-from ctxmix_qubo.cli import outputs
+from ctxmix_qubo.cli import methods, outputs
 from ctxmix_qubo.cli.flags import Command, Given, among, flags_of_verb
 from ctxmix_qubo.io.sources import read_again
 from ctxmix_qubo.samplers.leap.record import Record
@@ -17,7 +17,7 @@ def run(given: Given) -> None:
     source = Record.load(given["record"]).source
     outputs.check(given, [given["record"], *(source["sha256"] if source else ())])
     problem, notes = read_again(source)
-    solution = fetch(given["record"], problem, **among(given, _OPTIONS))
+    solution = fetch(given["record"], problem, **among(given, _OPTIONS), **methods.proving(given))
     outputs.deliver(given, solution.with_notes(*notes))
 
 
@@ -25,5 +25,5 @@ COMMAND = Command(
     run,
     {"record": {"help": "the fit's record, by default in leap-jobs/"}},
     outputs.WEIGHTS,
-    {"D-Wave Leap": _OPTIONS, "report": outputs.JSON},
+    {"D-Wave Leap": _OPTIONS, "proof": methods.PROOF, "report": outputs.JSON},
 )

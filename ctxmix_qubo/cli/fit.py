@@ -35,7 +35,7 @@ def run(given: Given) -> None:
     source, as_frontier = inputs.required_source(given), bool(among(given, _FRONTIER))
     _refuse_what_has_no_effect(given)
     options = methods.formulation(given, "window" if as_frontier else "auto")
-    options |= methods.sampling(given)
+    options |= methods.sampling(given) | methods.proving(given)
     outputs.check(given, source.files())
     problem, held = source.read(methods.is_paid(given), given.get("holdout"))
     grid = inputs.grid(given, problem)
@@ -68,10 +68,10 @@ def _refuse_what_has_no_effect(given: Given) -> None:
     if not among(given, _FRONTIER):
         refuse(among(given, ["plot"]), "without --frontier")
     if "dry_run" in given:
-        refuse(among(given, _FRONTIER, ["output", "information"]), "with --dry-run")
+        refuse(among(given, _FRONTIER, methods.PROOF, ["output", "information"]), "with --dry-run")
     if "continuous" in given:
         searching = (methods.CONSTRAINTS, methods.REDUCTION, methods.SAMPLER.keys() - {"seed"})
-        refuse(among(given, *searching, _FRONTIER, ["dry_run"]), "with --continuous")
+        refuse(among(given, *searching, methods.PROOF, _FRONTIER, ["dry_run"]), "with --continuous")
 
 
 COMMAND = Command(
@@ -80,5 +80,5 @@ COMMAND = Command(
     outputs.WEIGHTS,
     inputs.GROUPS
     | {"constraints": methods.CONSTRAINTS, "QUBO": methods.REDUCTION, "sampler": methods.SAMPLER}
-    | {"report": _REPORTS | outputs.PLOT | outputs.JSON},
+    | {"proof": methods.PROOF, "report": _REPORTS | outputs.PLOT | outputs.JSON},
 )

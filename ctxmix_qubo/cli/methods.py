@@ -1,8 +1,12 @@
-"""The flags that say how to search: constraints, the reduction and the sampler."""
+"""The flags that say how to search: constraints, the reduction, the sampler and the proof."""
+
+from argparse import BooleanOptionalAction
 
 from ctxmix_qubo.api.plan import REDUCTIONS, SAMPLERS, Named
 from ctxmix_qubo.api.verbs import fit
 from ctxmix_qubo.cli.flags import Given, among, flags_of, flags_of_verb, valued
+from ctxmix_qubo.problem.layout import refuse
+from ctxmix_qubo.search.proof import Proof
 from ctxmix_qubo.space.constraints import Constraints
 
 CONSTRAINTS = flags_of(Constraints)
@@ -18,6 +22,14 @@ SAMPLER = (
     | flags_of_verb(fit, "seed")
     | _SAMPLER_OPTIONS
 )
+_PROOF_LIMITS = flags_of(Proof, prefix="proof_")
+PROOF = {
+    "proof": {
+        "action": BooleanOptionalAction,
+        "help": "prove the weights best, however long it takes, or until Ctrl-C; or do not try. "
+        "The default does a small, fixed amount of work",
+    }
+} | _PROOF_LIMITS
 
 
 def constraints(given: Given) -> Constraints:
@@ -35,6 +47,14 @@ def formulation(given: Given, default_reduction: str = "auto") -> Given:
 def sampling(given: Given) -> Given:
     sampler = Named(given.get("sampler", "auto"), among(given, _SAMPLER_OPTIONS))
     return {"sampler": sampler, **among(given, ["seed"])}
+
+
+def proving(given: Given) -> Given:
+    limits = among(given, _PROOF_LIMITS)
+    if given.get("proof") is False:
+        refuse(limits, "with --no-proof")
+    options = {name.removeprefix("proof_"): value for name, value in limits.items()}
+    return {"proof": Proof(**options)} if options else among(given, ["proof"])
 
 
 def is_paid(given: Given) -> bool:

@@ -64,7 +64,7 @@ def solution_report(solution: Solution) -> str:
     ]
     sections = [", ".join(title), _weights(solution), _losses(solution)]
     if solution.search:
-        sections.append(_search(solution.search, solution.lam))
+        sections.append(_search(solution, solution.search))
     notes = list(solution.notes)
     if solution.shrinkage:
         notes.append(
@@ -120,8 +120,14 @@ def _losses(solution: Solution) -> str:
     return _section("Loss", [("", "nats", unit), *rows])
 
 
-def _search(search: Search, lam: float | None) -> str:
-    rows = [("reduction", search.reduction), ("sampler", search.sampler)]
+def _verdict(solution: Solution) -> str:
+    if solution.proven:
+        return "proven best"
+    return f"not proven: at most {solution.gap:.2g} nats above the best"
+
+
+def _search(solution: Solution, search: Search) -> str:
+    rows, lam = [("reduction", search.reduction), ("sampler", search.sampler)], solution.lam
     if search.encoding:
         size = f"{search.variables} variables, {search.auxiliary} of them auxiliary"
         rows.insert(1, ("encoding", f"{search.encoding}: {size}"))
@@ -134,6 +140,8 @@ def _search(search: Search, lam: float | None) -> str:
     if search.reached_ground_state is not None:
         rows.append(("ground state", "reached" if search.reached_ground_state else "MISSED"))
     rows += [] if not lam else [("λ = −ln Z", f"{lam:.6f}")]
+    rows += [("found by", search.found_by)] if search.found_by else []
+    rows += [] if solution.gap is None else [("answer", _verdict(solution))]
     return _section(
         "Search",
         rows

@@ -13,6 +13,7 @@ from ctxmix_qubo.qubo.reductions.base import Backend, Reduction, Scored
 from ctxmix_qubo.samplers.base import Run
 from ctxmix_qubo.search.incumbent import Incumbent
 from ctxmix_qubo.search.polish import polish
+from ctxmix_qubo.search.proof import Prover
 from ctxmix_qubo.solution import Round, Solution, Stage
 from ctxmix_qubo.support.arrays import Floats
 from ctxmix_qubo.support.progress import track
@@ -27,6 +28,7 @@ class Method:
     backend: Backend
     sampler: str  # its label, for the report
     own_weights: bool  # the best raw read is the answer, and the later stages only judge it
+    prover: Prover = field(default_factory=Prover)
 
 
 @dataclass
@@ -63,7 +65,7 @@ def search(task: Task, method: Method, run: Run, hint: Floats | None = None) -> 
         stages["polish"] = incumbent.value
 
     judged = copy(incumbent) if method.own_weights else incumbent
-    lower_bound = _prove(task, judged, sampled)
+    lower_bound = _prove(task, method.prover, judged, sampled)
     answer = sampled if method.own_weights else incumbent
     stages["proof"] = answer.value
     if answer.weights is None or np.isinf(judged.value):
@@ -73,7 +75,7 @@ def search(task: Task, method: Method, run: Run, hint: Floats | None = None) -> 
     report = structs.replace(report, found_by=found_by, stages=stages)
     solution = task.solution(answer.weights, report, answer.value, lower_bound)
     samples = tuple(reads.samples for reads in sampled.reads if reads.samples is not None)
-    return replace(solution, samples=samples).with_notes(*_notes(solution))
+    return replace(solution, samples=samples).with_notes(*_notes(solution, method.prover))
 
 
 def start(task: Task, reduction: Reduction, hint: Floats | None = None) -> Incumbent:
@@ -111,16 +113,16 @@ def _sample(task: Task, method: Method, run: Run, incumbent: Incumbent) -> _Samp
     return sampled
 
 
-def _prove(task: Task, incumbent: Incumbent, sampled: _Sampled) -> float:
+def _prove(task: Task, prover: Prover, incumbent: Incumbent, sampled: _Sampled) -> float:
     """A lower bound on the objective. Better points that turn up go to `incumbent`."""
     qubo = sampled.reads[-1].qubo
     if qubo and qubo.ground:
         incumbent.offer(qubo.ground.weights[None])
         return qubo.ground.lower_bound
-    return task.optimum.lower_bound
+    return prover.prove(incumbent, task.optimum)
 
 
-def _notes(solution: Solution) -> list[str]:
+def _notes(solution: Solution, prover: Prover) -> list[str]:
     report, notes = solution.search, []
     assert report is not None
     if report.reached_ground_state is False:
@@ -129,4 +131,6 @@ def _notes(solution: Solution) -> list[str]:
             notes.append("These weights were read from the table, and are not the sampler's.")
     elif report.valid_share == 0:
         notes.append("No read was valid: these weights come from classical steps alone.")
+    if prover.interrupted:
+        notes.append("The proof was interrupted: these are the best weights found until then.")
     return notes

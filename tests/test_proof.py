@@ -1,0 +1,249 @@
+"""The proof stage against enumeration, as users reach it and from poor starts."""
+
+import itertools
+
+import numpy as np
+import pytest
+from hard_cases import hard_case
+from oracles import make_case
+
+import ctxmix_qubo as cq
+from ctxmix_qubo.search.incumbent import Incumbent
+from ctxmix_qubo.search.proof import Prover, effort, screen, visit
+from ctxmix_qubo.search.proof.effort import Effort
+from ctxmix_qubo.search.proof.tree import Tree
+from ctxmix_qubo.support import progress
+from ctxmix_qubo.task import Task
+
+EIGHTHS = cq.Grid(-2, 2, 1 / 8)
+
+
+def solvable(seeds, **options):
+    cases = (hard_case(seed, **options) for seed in seeds)
+    return (hard for hard in cases if np.isfinite(hard.least))
+
+
+def tree_from(hard, rank, work=np.inf):
+    """A search whose incumbent is the feasible point of that rank."""
+    task = Task.of(hard.problem, hard.grid, hard.constraints)
+    start = hard.points[np.argsort(hard.values)[min(rank, len(hard.values) - 1)]]
+    incumbent = Incumbent(task.objective, task.space, start)
+    return Tree(incumbent, task.optimum, Effort(work)), incumbent
+
+
+def assert_solved(hard, weights, bound):
+    assert (hard.points == weights).all(axis=1).any()
+    assert hard.values[(hard.points == weights).all(axis=1)][0] <= hard.least + 1e-9
+    assert hard.least - 1e-9 <= bound <= hard.least + 1e-13
+
+
+def assert_solves(hard, rank):
+    tree, incumbent = tree_from(hard, rank)
+    tree.search()
+    assert_solved(hard, incumbent.weights, tree.bound)
+
+
+@pytest.fixture
+def no_trial(monkeypatch):
+    """Only a sure bowl or the tree may find the optimum, and not a lucky guess."""
+    decode = visit.Visit._try
+
+    def without_scoring(self, points):
+        return decode(self, points[:0])
+
+    monkeypatch.setattr(visit.Visit, "_try", without_scoring)
+
+
+@pytest.mark.parametrize("hundred", range(10))
+def test_the_default_fit_is_optimal_and_proven(hundred):
+    for seed in range(100 * hundred, 100 * hundred + 100):
+        hard = hard_case(seed)
+        if np.isinf(hard.least):
+            with pytest.raises(cq.InputError):
+                cq.fit(hard.problem, hard.grid, constraints=hard.constraints)
+            continue
+        solution = cq.fit(hard.problem, hard.grid, constraints=hard.constraints)
+        assert solution.proven, seed
+        assert_solved(hard, solution.weights, solution.lower_bound)
+        # The earlier stages usually leave the proof nothing to find, so let it start badly too.
+        assert_solves(hard, rank=3 ** (seed % 7))
+
+
+def test_the_tree_alone_is_exact(monkeypatch):
+    monkeypatch.setattr(visit.Visit, "_decode", lambda *_: None)
+    monkeypatch.setattr(visit.Visit, "_swept", lambda *_: None)
+    for hard in solvable(range(1000, 1096)):
+        assert_solves(hard, rank=5)
+
+
+def test_the_many_events_path_is_exact_on_small_problems(monkeypatch, no_trial):
+    monkeypatch.setattr(screen, "_LEAST_TERMS", 8)
+    monkeypatch.setattr(screen, "_REPAYMENT", 0)
+    built, parts = [], screen._parts
+    monkeypatch.setattr(screen, "_parts", lambda *given: built.append(1) or parts(*given))
+    for hard in solvable(range(1100, 1260), shapes=((40, 2), (24, 4), (200, 2))):
+        assert_solves(hard, rank=3)
+    assert len(built) > 100
+
+
+def test_the_bound_holds_wherever_the_proof_is_cut_off(no_trial):
+    raised = 0
+    for hard in solvable(range(1300, 1396)):
+        tree, _ = tree_from(hard, rank=20)
+        bounds = []
+        tree.search(lambda *_, tree=tree, bounds=bounds: bounds.append(tree.bound))
+        assert max(bounds, default=-np.inf) <= hard.least + 1e-13
+        raised += len(set(np.round(bounds, 6))) > 2
+        for work in (3e5, 1e6):
+            tree, _ = tree_from(hard, 20, work)
+            tree.search()
+            assert tree.bound <= hard.least + 1e-13
+    assert raised > 10
+
+
+def test_log_densities_that_underflow_are_proven():
+    logs = np.random.default_rng(0).normal(size=(30, 5)) * 600 - 3000
+    problem = cq.Problem.from_likelihoods(logs, scale="log")
+    for size in (1, 2, 3):
+        solution = cq.fit(
+            problem, cq.Grid(0, 1, 1 / 6), constraints=cq.Constraints(size), reduction="window"
+        )
+        counts = [c for c in itertools.product(range(7), repeat=5) if sum(c) == 6]
+        least = min(problem.loss(np.array(c) / 6) for c in counts if np.count_nonzero(c) <= size)
+        assert solution.proven
+        assert solution.objective == pytest.approx(least, abs=1e-9)
+
+
+@pytest.fixture(scope="module")
+def wide():
+    """Too many points to enumerate."""
+    return make_case(3, 20, events=1500, symbols=2, flavour="correlated")
+
+
+def weak_fit(problem, **options):
+    return cq.fit(problem, EIGHTHS, sampler=cq.Random(num_reads=1), **options)
+
+
+def test_memory_maps_and_dask_give_the_same_proof(wide, monkeypatch):
+    import dask.array as da
+
+    monkeypatch.setattr(screen, "_REPAYMENT", 0)
+    chances, outcomes = wide.predictions[:, :8, 1], wide.target.argmax(axis=1)
+    np.save("chances.npy", chances)
+    stores = (chances, np.load("chances.npy", mmap_mode="r"), da.from_array(chances, (800, 8)))
+    for constraints in (None, cq.Constraints(3)):
+        problems = (cq.Problem.from_predictions(store, outcomes) for store in stores)
+        fits = [cq.fit(own, EIGHTHS, constraints=constraints, proof=True) for own in problems]
+        assert all(fit.proven and (fit.weights == fits[0].weights).all() for fit in fits)
+
+
+def test_the_proof_improves_the_answer_unless_the_weights_are_the_samplers(wide):
+    problem, raw = wide.problem(), cq.Window(polish=False)
+    best = cq.fit(problem, EIGHTHS, proof=True)
+    unjudged, judged = (weak_fit(problem, reduction=raw, proof=proof) for proof in (False, True))
+    assert best.proven
+    assert (judged.weights == unjudged.weights).all()
+    assert not judged.proven
+    assert unjudged.lower_bound < judged.lower_bound == pytest.approx(best.objective, abs=1e-9)
+
+
+def test_the_report_credits_the_proof(wide, monkeypatch):
+    monkeypatch.setattr("ctxmix_qubo.search.loop.polish", lambda *_: None)
+    solution = weak_fit(wide.problem())
+    assert (solution.search.found_by, solution.proven) == ("proof", True)
+    assert solution.objective < weak_fit(wide.problem(), proof=False).objective
+
+
+def test_a_proof_stops_at_its_gap_or_its_time(wide):
+    problem, limits = wide.problem(), cq.Constraints(6)
+    none, hasty, best = (
+        cq.fit(problem, EIGHTHS, constraints=limits, proof=proof)
+        for proof in (False, cq.Proof(seconds=0), cq.Proof())
+    )
+    near = cq.fit(problem, EIGHTHS, constraints=limits, proof=cq.Proof(gap=none.gap / 2))
+    assert none.lower_bound == hasty.lower_bound < near.lower_bound < best.lower_bound
+    assert near.gap <= none.gap / 2 + 1e-15
+    assert best.proven
+
+
+def test_auto_is_counted_and_gives_up_early_where_it_cannot_succeed(monkeypatch):
+    task = Task.of(make_case(0, 60, events=400, symbols=2).problem(), EIGHTHS, cq.Constraints(15))
+    efforts = [Effort.of("auto") for _ in range(2)]
+    for own in efforts:
+        Tree(Incumbent(task.objective, task.space, task.rounded), task.optimum, own).search()
+    assert 0 < efforts[0].spent == efforts[1].spent < effort.AUTO_WORK / 2
+    monkeypatch.setattr(effort, "AUTO_WORK", 1e6)
+    monkeypatch.setattr(Tree, "search", pytest.fail)
+    incumbent = Incumbent(task.objective, task.space, task.rounded)
+    assert Prover().prove(incumbent, task.optimum) == task.optimum.lower_bound
+
+
+def test_ctrl_c_returns_the_best_so_far(wide, monkeypatch):
+    problem, spend, calls = wide.problem(), Effort.spend, itertools.count()
+    best = cq.frontier(problem, EIGHTHS, sizes=[4, 5], proof=True).solutions
+
+    def interrupting(self, work):
+        if next(calls) == 12:
+            raise KeyboardInterrupt
+        spend(self, work)
+
+    monkeypatch.setattr(Effort, "spend", interrupting)
+    stopped = cq.frontier(problem, EIGHTHS, sizes=[4, 5], proof=True).solutions
+    assert next(calls) == 13
+    for early, whole in zip(stopped, best, strict=True):
+        assert early.lower_bound < whole.objective <= early.objective
+        assert "interrupted" in " ".join(early.notes)
+    calls = itertools.count()
+    with pytest.raises(KeyboardInterrupt):
+        cq.fit(problem, EIGHTHS, constraints=cq.Constraints(4))
+
+
+def test_the_bar_shows_the_gap(wide, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "DELAY", 1e-9)
+    monkeypatch.setattr(progress, "_REDRAW", 0)
+    cq.fit(wide.problem(), EIGHTHS, proof=True)
+    assert not capsys.readouterr().err
+    with cq.show_progress():
+        cq.fit(wide.problem(), EIGHTHS, proof=True)
+    assert ", gap " in capsys.readouterr().err
+
+
+def test_a_frontier_shares_its_bowls_and_agrees_with_single_fits(monkeypatch):
+    case = make_case(1, 12, events=3000, symbols=2)
+    problem = cq.Problem.from_likelihoods((case.predictions * case.target[:, None]).sum(axis=2))
+    made, bowl_under = [], visit.bowl_under
+    monkeypatch.setattr(visit, "bowl_under", lambda *given: made.append(1) or bowl_under(*given))
+    grid, sizes = cq.Grid(0, 1, 1 / 8), range(2, 9)
+    apart = [
+        cq.fit(problem, grid, constraints=cq.Constraints(k), reduction="window") for k in sizes
+    ]
+    alone = len(made)
+    shared = cq.frontier(problem, grid, sizes=sizes).solutions
+    assert len(made) - alone < alone - 2
+    assert all(solution.proven for solution in shared)
+    assert [s.objective for s in shared] == pytest.approx([s.objective for s in apart], abs=1e-9)
+
+
+@pytest.mark.parametrize("proof", ["yes", 5, None, np.ones(2)])
+def test_other_proofs_are_refused(wide, proof):
+    with pytest.raises(cq.InputError, match="proof must be"):
+        cq.fit(wide.problem(), proof=proof)
+
+
+@pytest.mark.parametrize("options", [{"seconds": -1}, {"gap": None}, {"gap": np.nan}])
+def test_bad_limits_are_refused(options):
+    with pytest.raises(cq.InputError, match=next(iter(options))):
+        cq.Proof(**options)
+
+
+def test_the_command_says_how_far_off_the_answer_can_be(command, tmp_path):
+    (tmp_path / "text").write_bytes(
+        np.random.default_rng(0).choice(list(b"aab c"), 300).astype("u1")
+    )
+    words = ("fit", "--bytes", "text", "--contexts", 10, "--step", "1/4")
+    assert "proven best" in command.text(*words, "--proof")
+    assert "not proven: at most" in command.text(*words, "--no-proof")
+    assert not command.json(*words, "--proof-seconds", 0)["proven"]
+    assert command.json(*words, "--proof-seconds", 100)["proven"]
+    assert "--no-proof" in command.error(*words, "--no-proof", "--proof-gap", 0.1)
+    assert "--continuous" in command.error(*words, "--proof", "--continuous")
