@@ -121,7 +121,7 @@ def prediction_rows(settings: Settings) -> Iterator[tuple]:
     for events in (1, settings.size(1_000_000)):
         logits, bits = inputs.binary_logits(max(events, 1000), 32, settings.seed)
         solution, p = (
-            cq.relax(cq.Problem.from_predictions(expit(logits), bits)),
+            cq.relax(cq.Problem.from_predictions(expit(logits), bits, shrinkage=0)),
             expit(logits[:events]),
         )
         ours = timed(partial(solution.predict, p), 21).seconds

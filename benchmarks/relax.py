@@ -138,7 +138,7 @@ def rows(settings: Settings) -> Iterator[tuple]:
     ):
         cases.append((*inputs.binary_logits(events, models, settings.seed), "models"))
     for logits, bits, kind in cases:
-        build = partial(cq.Problem.from_predictions, logits, bits, scale="logit")
+        build = partial(cq.Problem.from_predictions, logits, bits, scale="logit", shrinkage=0)
         yield compared(
             f"{logits.shape[1]:,} {kind} × {len(bits):,} events",
             build,
@@ -146,7 +146,7 @@ def rows(settings: Settings) -> Iterator[tuple]:
         )
     for events, models, symbols in ((20_000, 16, 256), (200_000, 8, 10), (200, 8, 50_000)):
         logs, outcomes = inputs.symbol_logs(settings.size(events), models, symbols, settings.seed)
-        build = partial(cq.Problem.from_predictions, logs, outcomes, scale="log")
+        build = partial(cq.Problem.from_predictions, logs, outcomes, scale="log", shrinkage=0)
         yield compared(
             f"{models} models × {len(logs):,} events × {symbols:,} symbols",
             build,

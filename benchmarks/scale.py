@@ -37,7 +37,7 @@ def run(settings: Settings) -> None:
             [
                 timed(
                     lambda n=n, p=pool, w=work: w(
-                        cq.Problem.from_predictions(values[:n], bits[:n], pool=p)
+                        cq.Problem.from_predictions(values[:n], bits[:n], pool=p, shrinkage=0)
                     ),
                     3,
                 ).seconds

@@ -47,7 +47,7 @@ def rows(settings: Settings) -> Iterator[tuple]:
         logits, bits = np.asfortranarray(problem.rows.values, float), problem.rows.outcomes
 
         def fit(sampler: str, logits: np.ndarray = logits, bits: np.ndarray = bits) -> cq.Solution:
-            own = cq.Problem.from_predictions(logits, bits, scale="logit")
+            own = cq.Problem.from_predictions(logits, bits, scale="logit", shrinkage=0)
             return cq.fit(own, GRID, constraints=cq.Constraints(6), sampler=sampler)
 
         (elapsed, found), (peer_time, supports) = (

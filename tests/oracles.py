@@ -32,7 +32,7 @@ class Case:
             terms = np.where(self.target > 0, logs * self.target, 0)
         return -terms.sum(axis=(1, 2)) / self.target.sum()
 
-    def problem(self):
+    def problem(self, shrinkage=0):
         if len(self.target) == 1:
             return cq.Problem.from_distributions(
                 self.predictions[0], self.target[0], pool=self.pool
@@ -43,6 +43,7 @@ class Case:
             self.target.argmax(axis=1),
             sample_weight=self.target.sum(axis=1),
             pool=self.pool,
+            shrinkage=shrinkage,
         )
 
 

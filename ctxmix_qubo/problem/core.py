@@ -315,13 +315,18 @@ class Problem:
 
     @property
     def single_losses(self) -> Floats:
-        """Each model's loss alone: the paper's E_μ[η_i]."""
+        """Each model's loss alone, on its predictions as they were given."""
+        return self._scoring.plain_baselines[0]
+
+    @property
+    def floored_losses(self) -> Floats:
+        """Each model's loss alone under the floor in force: the paper's E_μ[η_i]."""
         return self._scoring.baselines[0]
 
     @property
     def equal_loss(self) -> float:
-        """The loss with every weight at 1/n."""
-        return self._scoring.baselines[1]
+        """The loss with every weight at 1/n, on the predictions as they were given."""
+        return self._scoring.plain_baselines[1]
 
     @property
     def pool(self) -> str:
@@ -360,7 +365,7 @@ class Problem:
         return labels if labels is None or self._kept is None else labels[self._kept]
 
     def loss(self, weights: ArrayLike | Mapping[str, float]) -> float:
-        """The mean cross-entropy in nats, without the shrinkage.
+        """The mean cross-entropy in nats, under the floor in force and without the shrinkage.
 
         Args:
             weights: one for each model, or a mapping or a Series by name, which may leave out 0s.
@@ -391,7 +396,7 @@ class Problem:
         problem._size = max(size, 1) if size < self.n_models else None
         return problem
 
-    def floored_as(self, fitted: PredictionForm) -> "Problem":
+    def floored_as(self, fitted: PredictionForm, shrinkage: float = 0) -> "Problem":
         """These events as weights that were fitted under another form must see them.
 
         Nothing is chosen from them. A floor chosen with the weights is part of the mixture.
@@ -399,7 +404,9 @@ class Problem:
         problem, form = copy(self), self.plain_form
         if fitted.floor is not None and (fitted.clips or form.floor == form.pooling.default_floor):
             form = replace(form, floor=fitted.floor, clips=fitted.clips)
-        problem._scoring = replace(self._scoring, plain_form=form, strength=0)
+        problem._scoring = replace(
+            self._scoring, plain_form=form, strength=shrinkage, free_floor=False
+        )
         return problem
 
     def select(self, names: Sequence[str]) -> "Problem":

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctxmix_qubo.loss.events import Sums
-from ctxmix_qubo.loss.form import Rows
+from ctxmix_qubo.loss.form import PredictionForm, Rows
 from ctxmix_qubo.loss.scales import log_sum_exp
 from ctxmix_qubo.problem.core import Problem
 from ctxmix_qubo.problem.groups import Groups
@@ -30,15 +30,17 @@ class Information:
     divergence: float  # (8): from the target. An outcome has no entropy, so there it is the loss
 
 
-def estimates(problem: Problem, candidates: Floats) -> list[Estimate]:
+def estimates(problem: Problem, fitted: PredictionForm, candidates: Floats) -> list[Estimate]:
     """Each candidate's loss, then each later one's excess over the first, paired by event.
 
-    Where the problem has groups, they are the independent units of the standard errors.
+    The first was `fitted` with a floor; its rivals get the predictions as they are. Where the
+    problem has groups, they are the independent units of the standard errors.
     """
     if problem.plain_form.kind == "distributions":
         raise InputError("a standard error needs events, and this problem is one distribution")
-    losses, mass = problem.objective.event_losses(candidates)
-    return paired_estimates(losses, mass, independent_units(problem))
+    own, mass = problem.floored_as(fitted).objective.event_losses(candidates[:1])
+    rivals, _ = problem.floored_as(problem.plain_form).objective.event_losses(candidates[1:])
+    return paired_estimates(np.vstack([own, rivals]), mass, independent_units(problem))
 
 
 def independent_units(problem: Problem) -> Ints:

@@ -48,10 +48,19 @@ class Scoring:
 
     @cached_property
     def baselines(self) -> tuple[Floats, float]:
-        """Each model's loss alone, and that of equal weights."""
+        """Each model's loss alone, and that of equal weights, under the floor in force."""
         return self.objective(None).baseline_losses()
 
     @cached_property
+    def plain_baselines(self) -> tuple[Floats, float]:
+        """The same as given. A floor that suits the mixture would handicap its rivals."""
+        if "tuning" in vars(self) and self.tuning.form == self.plain_form:
+            return self.baselines
+        return Objective(self._read_as(self.plain_form)).baseline_losses()
+
+    @cached_property
     def _events(self) -> Events:
-        form = self.tuning.form
+        return self._read_as(self.tuning.form)
+
+    def _read_as(self, form: PredictionForm) -> Events:
         return events_of(form if self.survey.zeros else form.without_zeros(), self.rows)

@@ -69,7 +69,7 @@ class GrandHamiltonian:
         spectrum = Spectrum.of(Task(known, space), options)
         states = states_of_codes([Binary(axis) for axis in spectrum.axes])
         # ω·η = w·ln p, and centring η on τ adds w·τ.
-        slopes = np.vstack([np.ones(len(mu)), logs + known.single_losses[:, None] * centred])
+        slopes = np.vstack([np.ones(len(mu)), logs + known.floored_losses[:, None] * centred])
         exponents = np.empty((len(mu), len(states)))
         for start in range(0, len(states), 1 << 16):
             part = slice(start, start + (1 << 16))

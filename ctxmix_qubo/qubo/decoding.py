@@ -29,6 +29,7 @@ class Outline:
     lower_bound: float
     continuous: float
     rounding: float
+    shrinkage: float
 
     @classmethod
     def of(cls, qubo: "Qubo") -> "Outline":
@@ -37,7 +38,7 @@ class Outline:
             return qubo.outline
         problem, optimum = qubo.task.problem, qubo.task.optimum
         known = (optimum.lower_bound, optimum.value, qubo.task.rounding)
-        return cls(problem.form, problem.symbols, problem.origin.layout, *known)
+        return cls(problem.form, problem.symbols, problem.origin.layout, *known, problem.shrinkage)
 
 
 def task_for(qubo: "Qubo", problem: Problem | None) -> Task | None:
@@ -46,7 +47,7 @@ def task_for(qubo: "Qubo", problem: Problem | None) -> Task | None:
         return qubo.task
     if problem.names != qubo.space.names:
         raise InputError("this problem's models are not those of the saved QUBO")
-    return Task.on(problem, qubo.space)
+    return Task.on(problem.floored_as(qubo.outline.form, qubo.outline.shrinkage), qubo.space)
 
 
 def read_samples(qubo: "Qubo", samples: Any) -> Reads:
@@ -150,5 +151,6 @@ def best_solution(
         search=search,
         at_grid_end=qubo.space.at_grid_end(weights),
         symbols=qubo.outline.symbols,
+        shrinkage=qubo.outline.shrinkage,
         layout=qubo.outline.layout,
     )

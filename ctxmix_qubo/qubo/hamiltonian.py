@@ -76,7 +76,7 @@ class HamiltonianOptions:
                 f"{spelled('centred', False)} gives equation (18) as printed, which is defined "
                 "only for one target distribution in the log-linear pool"
             )
-        tau = np.zeros(problem.n_models) if self.centred else problem.single_losses
+        tau = np.zeros(problem.n_models) if self.centred else problem.floored_losses
         return Hamiltonian(self.alpha or DEFAULT_ALPHA, tau)
 
     def lam_levels(self, hamiltonian: Hamiltonian, losses: Floats, shifts: Floats) -> Floats:

@@ -113,6 +113,7 @@ class SavedQubo(Schema, kw_only=True):
     # Version 1 has neither: there, λ's bits mark a table, which is never polished.
     reduction: str | None = None
     polish: bool | None = None
+    shrinkage: Annotated[float, Meta(ge=0)] = 0.0
 
     @classmethod
     def of(cls, qubo: Qubo) -> "SavedQubo":
@@ -144,6 +145,7 @@ class SavedQubo(Schema, kw_only=True):
             details=qubo.details,
             reduction=qubo.reduction,
             polish=qubo.polish,
+            shrinkage=outline.shrinkage,
         )
 
     def __post_init__(self) -> None:
@@ -174,7 +176,7 @@ class SavedQubo(Schema, kw_only=True):
             ground = Ground(known.ground_energy, np.array(known.best_weights), known.lower_bound)
         rows, columns, couplings = self.bqm.quadratic
         quadratic = (np.array(rows, int), np.array(columns, int), np.array(couplings, float))
-        figures = (known.lower_bound, known.continuous, known.rounding)
+        figures = (known.lower_bound, known.continuous, known.rounding, self.shrinkage)
         return Qubo(
             reduction=self.reduction or ("table" if ground else "window"),
             bqm=dimod.BQM.from_numpy_vectors(self.bqm.linear, quadratic, self.bqm.offset, "BINARY"),

@@ -85,7 +85,7 @@ def start(task: Task, reduction: Reduction, hint: Floats | None = None) -> Incum
     incumbent = Incumbent(task.objective, task.space)
     incumbent.know(task.babai, task.babai_value)
     incumbent.know(task.rounded, task.rounding)
-    singles = np.where(task.space.alone(), task.problem.single_losses, np.inf)
+    singles = np.where(task.space.alone(), task.problem.floored_losses, np.inf)
     if singles.min() < incumbent.value:
         incumbent.offer((np.arange(len(singles)) == singles.argmin())[None].astype(np.float64))
     if hint is not None:

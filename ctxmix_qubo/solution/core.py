@@ -95,7 +95,7 @@ class Solution:
             form=problem.form,
             loss=loss,
             objective=objective,
-            lam=problem.form.pooling.lam(weights, singles, loss),
+            lam=problem.form.pooling.lam(weights, problem.floored_losses, loss),
             baselines=Baselines(
                 best_single_name=problem.names[singles.argmin()],
                 best_single=float(singles.min()),
@@ -178,7 +178,7 @@ class Solution:
         vectors = [self._weights_for(problem)] + [
             problem.weight_vector({name: 1 / len(rival) for name in rival}) for rival in rivals
         ]
-        scores = estimates(problem.floored_as(self.form), np.array(vectors))
+        scores = estimates(problem, self.form, np.array(vectors))
         return HeldOut(problem.n_events, problem.groups, *scores)
 
     def information(self, problem: Problem) -> Information:
