@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 # Names load on first use, so that `ctxmix-qubo --help` pays for no heavy import.
 if TYPE_CHECKING:
+    from ctxmix_qubo.api.frontier import Frontier as Frontier
     from ctxmix_qubo.api.remote import dry_run as dry_run
     from ctxmix_qubo.api.remote import fetch as fetch
-    from ctxmix_qubo.api.tradeoff import Frontier as Frontier
     from ctxmix_qubo.api.tradeoff import frontier as frontier
+    from ctxmix_qubo.api.validating import validate as validate
     from ctxmix_qubo.api.verbs import fit as fit
     from ctxmix_qubo.api.verbs import formulate as formulate
     from ctxmix_qubo.api.verbs import relax as relax
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from ctxmix_qubo.support.errors import InputError as InputError
     from ctxmix_qubo.support.errors import SamplerError as SamplerError
     from ctxmix_qubo.support.progress import show_progress as show_progress
+    from ctxmix_qubo.validation import Validation as Validation
 
 __version__ = "0.1.0"
 
@@ -49,7 +51,10 @@ _EXPORTS = {
     "support.errors": ("CtxmixError", "InputError", "SamplerError"),
     "api.verbs": ("fit", "formulate", "relax"),
     "api.remote": ("dry_run", "fetch"),
-    "api.tradeoff": ("Frontier", "frontier"),
+    "api.tradeoff": ("frontier",),
+    "api.frontier": ("Frontier",),
+    "api.validating": ("validate",),
+    "validation": ("Validation",),
     "problem": ("Problem",),
     "support.progress": ("show_progress",),
     "quantum": ("evolve",),

@@ -9,10 +9,12 @@ from dataclasses import asdict, replace
 
 import ctxmix_qubo as cq
 from ctxmix_qubo.api.tradeoff import frontier
+from ctxmix_qubo.api.validating import validate
 from ctxmix_qubo.cli import inputs, methods, outputs, reports
 from ctxmix_qubo.cli.flags import Command, Flags, Given, among, flags_of_verb, switch, valued
 from ctxmix_qubo.problem.layout import refuse
 from ctxmix_qubo.support.options import number
+from ctxmix_qubo.validation import parse_folds
 
 _REPORTS: Flags = {
     "holdout": valued(
@@ -22,6 +24,15 @@ _REPORTS: Flags = {
         nargs="?",
         const=0.2,
     ),
+    "validate": valued(
+        "K|groups|rolling",
+        "also score each fold with weights fitted without it: K shuffled folds (5 if bare), each "
+        "group, or each group from the earlier ones",
+        parse_folds,
+        nargs="?",
+        const=5,
+    ),
+    **flags_of_verb(validate, "warm_up"),
     "frontier": switch("fit every size up to --max-models, or budgets up to --budget"),
     **flags_of_verb(frontier, "budgets"),
     "continuous": switch("give the continuous optimum, with no sampler"),
@@ -44,15 +55,28 @@ def run(given: Given) -> None:
         outputs.show(given, facts, reports.facts_report("Dry run: nothing was submitted", facts))
         return
     extras: Given = {}
-    sections, plot = [], None
+    sections, plot, validation = [], None, None
+    folds = {"folds": given["validate"], **among(given, ["warm_up"])} if "validate" in given else {}
+    if folds and not as_frontier:  # first, so that a refusal comes before any paid job
+        how = among(given, ["continuous", "seed"]) if "continuous" in given else options
+        validation = validate(problem, grid, **folds, **how)
     if "continuous" in given:
         solution = cq.relax(problem, grid)
     elif as_frontier:
-        fits = frontier(problem, grid, **among(given, ["budgets"]), **options)
-        solution, extras["frontier"], plot = fits.last, fits.to_rows(), fits.plot
+        fits = frontier(problem, grid, **among(given, ["budgets"]), **folds, **options)
+        solution = fits.picked
+        if fits.pick is not None:
+            validation = fits.held_out[fits.pick]
+            solution = solution.with_notes("These weights are those marked * on the frontier.")
+        elif held:
+            fits = fits.scored_on(held)
+        extras["frontier"], plot = fits.to_rows(), fits.plot
         sections.append(f"Frontier\n{fits}")
     else:
         solution = cq.fit(problem, grid, **options)
+    if validation:
+        extras["validation"] = validation.to_dict()
+        sections.append(str(validation))
     if held:
         scores = solution.held_out(held)
         extras["held_out"] = asdict(scores)
@@ -67,8 +91,13 @@ def run(given: Given) -> None:
 def _refuse_what_has_no_effect(given: Given) -> None:
     if not among(given, _FRONTIER):
         refuse(among(given, ["plot"]), "without --frontier")
+    if "validate" not in given:
+        refuse(among(given, ["warm_up"]), "without --validate rolling")
     if "dry_run" in given:
-        refuse(among(given, _FRONTIER, methods.PROOF, ["output", "information"]), "with --dry-run")
+        refuse(
+            among(given, _FRONTIER, methods.PROOF, ["output", "information", "validate"]),
+            "with --dry-run",
+        )
     if "continuous" in given:
         searching = (methods.CONSTRAINTS, methods.REDUCTION, methods.SAMPLER.keys() - {"seed"})
         refuse(among(given, *searching, methods.PROOF, _FRONTIER, ["dry_run"]), "with --continuous")

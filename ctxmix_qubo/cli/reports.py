@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from ctxmix_qubo.problem.measures import Estimate, Information
+from ctxmix_qubo.problem.measures import Information
 from ctxmix_qubo.solution import HeldOut, Search, Solution
 from ctxmix_qubo.support.files import Json
 from ctxmix_qubo.support.text import aligned, listing, printable
@@ -151,19 +151,12 @@ def _search(solution: Solution, search: Search) -> str:
     )
 
 
-def _estimate(estimate: Estimate) -> str:
-    if estimate.mean is None:
-        return "undefined"
-    error = "" if estimate.standard_error is None else f" ± {estimate.standard_error:.6f}"
-    return f"{estimate.mean:.6f}{error}"
-
-
 def held_out_report(held: HeldOut) -> str:
     rows = [
         ("", "loss in nats", "the mixture's gain"),
-        ("this mixture", _estimate(held.mixture), ""),
-        ("best single model", _estimate(held.best_single), _estimate(held.gain_over_best_single)),
-        ("equal weights", _estimate(held.equal), _estimate(held.gain_over_equal)),
+        ("this mixture", str(held.mixture), ""),
+        ("best single model", str(held.best_single), str(held.gain_over_best_single)),
+        ("equal weights", str(held.equal), str(held.gain_over_equal)),
     ]
     groups = f" in {_span(held.groups)}" if held.groups else ""
     return _section(f"Held out: {held.events:,} events{groups}, ± one standard error", rows)

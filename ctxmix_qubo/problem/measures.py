@@ -20,6 +20,12 @@ class Estimate:
     mean: float | None
     standard_error: float | None
 
+    def __str__(self) -> str:
+        if self.mean is None:
+            return "undefined"
+        error = "" if self.standard_error is None else f" ± {self.standard_error:.6f}"
+        return f"{self.mean:.6f}{error}"
+
 
 @dataclass(frozen=True)
 class Information:

@@ -167,7 +167,7 @@ class Solution:
 
     def score(self, problem: Problem) -> float:
         """The loss on another problem, whose models are matched by name."""
-        weights = self._weights_for(problem)
+        weights = self.weights_for(problem)
         return problem.floored_as(self.form).loss(weights)
 
     def held_out(self, problem: Problem) -> HeldOut:
@@ -175,7 +175,7 @@ class Solution:
         if self.baselines is None:
             raise InputError("these weights were decoded without data, so they have no baselines")
         rivals = [{self.baselines.best_single_name: 1.0}, dict.fromkeys(self.names, 1.0)]
-        vectors = [self._weights_for(problem)] + [
+        vectors = [self.weights_for(problem)] + [
             problem.weight_vector({name: 1 / len(rival) for name in rival}) for rival in rivals
         ]
         scores = estimates(problem, self.form, np.array(vectors))
@@ -183,10 +183,11 @@ class Solution:
 
     def information(self, problem: Problem) -> Information:
         """The paper's τ and Δτ, equations (5) to (7), and D, equation (8)."""
-        weights = self._weights_for(problem)
+        weights = self.weights_for(problem)
         return information(problem.floored_as(self.form), weights)
 
-    def _weights_for(self, problem: Problem) -> Floats:
+    def weights_for(self, problem: Problem) -> Floats:
+        """The weights in the order of another problem's models."""
         return mixing.weights_for(problem, self.weights, names=self.names, form=self.form)
 
     def _saved(self) -> SavedSolution:

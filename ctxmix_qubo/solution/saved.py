@@ -10,7 +10,7 @@ from ctxmix_qubo.solution.parts import Baselines, Search
 from ctxmix_qubo.support.documents import Count, Document, Schema, Unbounded
 from ctxmix_qubo.support.files import Json
 
-REPORTS = ("held_out", "frontier", "information", "evolution")
+REPORTS = ("held_out", "validation", "frontier", "information", "evolution")
 
 
 class SavedForm(Schema, kw_only=True):
@@ -55,6 +55,7 @@ class SavedSolution(Document, kw_only=True):
     # JSON tools may sort keys, and unnamed predictions are matched by position.
     names: tuple[str, ...]
     held_out: Json | UnsetType = UNSET
+    validation: Json | UnsetType = UNSET
     frontier: list[Json] | UnsetType = UNSET
     information: Json | UnsetType = UNSET
     evolution: Json | UnsetType = UNSET

@@ -1,0 +1,118 @@
+"""Which events are fitted, and which are held out, in each turn."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ctxmix_qubo.problem import Problem
+from ctxmix_qubo.problem.groups import Groups
+from ctxmix_qubo.support.arrays import Bools, Ints
+from ctxmix_qubo.support.errors import InputError, require_count, spelled
+
+Folds = int | Literal["groups", "rolling"]
+
+_MOST_FOLDS = 1000
+_MOST_ROLLING_STEPS = 100
+_BLOCKS = 10  # what rolls forward where there are no groups
+_WARM_UP = 4
+
+
+def parse_folds(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+@dataclass(frozen=True)
+class Fold:
+    name: str
+    turns: Ints  # of every event: the fold that holds it out; −1 for none
+    turn: int
+    rolling: bool
+
+    @property
+    def held(self) -> Bools:
+        return self.turns == self.turn
+
+    @property
+    def fitted(self) -> Bools:
+        return self.turns < self.turn if self.rolling else self.turns != self.turn
+
+
+def cut_folds(problem: Problem, folds: Folds, warm_up: int | None, seed: int) -> list[Fold]:
+    if problem.plain_form.kind == "distributions":
+        raise InputError("validation needs events, and this problem is one distribution")
+    if isinstance(folds, str):
+        if folds not in ("groups", "rolling"):
+            raise InputError(
+                f"validation takes a number of folds, groups or rolling, not {folds!r}"
+            )
+    else:
+        require_count("the number of folds", folds, least=2)
+    if warm_up is not None and folds != "rolling":
+        raise InputError(f"{spelled('warm_up')} is only for rolling validation")
+    weight, labels = problem.rows.sample_weight, problem.origin.groups
+    counted = np.ones(len(problem.rows.values), bool) if weight is None else np.asarray(weight) > 0
+    groups = None if labels is None else Groups.of(labels[counted], in_time=folds == "rolling")
+    turns = np.full(len(counted), -1)
+    if folds == "rolling":
+        names, turns[counted] = _rolling(groups or _blocks(problem.n_events), warm_up)
+    elif folds == "groups":
+        names, turns[counted] = _each_group(groups)
+    else:
+        units = groups.of_events if groups else np.arange(problem.n_events)
+        strata = None if groups else _strata(problem, counted)
+        names, turns[counted] = _dealt(units, strata, folds, seed)
+    return [Fold(name, turns, turn, folds == "rolling") for turn, name in enumerate(names)]
+
+
+def _strata(problem: Problem, counted: Bools) -> Ints | None:
+    outcomes = problem.rows.outcomes
+    return None if outcomes is None or problem.rows.soft else np.asarray(outcomes)[counted]
+
+
+def _dealt(units: Ints, strata: Ints | None, folds: int, seed: int) -> tuple[list[str], Ints]:
+    """Shuffled, and dealt like cards, so that each fold gets its share of every outcome."""
+    count = int(units.max()) + 1
+    if folds > min(count, _MOST_FOLDS):
+        raise InputError(
+            f"{folds:,} folds are too many: there can be {min(count, _MOST_FOLDS):,} at most here"
+        )
+    require_count("seed", seed, least=0)
+    order = np.random.default_rng(seed).permutation(count)
+    if strata is not None:
+        order = order[np.argsort(strata[order], kind="stable")]
+    return [f"fold {turn + 1}" for turn in range(folds)], np.argsort(order)[units] % folds
+
+
+def _each_group(groups: Groups | None) -> tuple[list[str], Ints]:
+    if groups is None:
+        raise InputError(
+            f"there are no groups to leave out; read them with {spelled('group_column')}"
+        )
+    if not 2 <= len(groups.names) <= _MOST_FOLDS:
+        raise InputError(
+            f"leaving out each group takes from 2 to {_MOST_FOLDS:,} of them, not "
+            f"{len(groups.names):,}; a number of folds also keeps groups together"
+        )
+    return list(groups.names), groups.of_events
+
+
+def _blocks(events: int) -> Groups:
+    count = min(_BLOCKS, events)
+    return Groups(
+        tuple(f"block {i + 1}" for i in range(count)), np.arange(events) * count // events
+    )
+
+
+def _rolling(groups: Groups, warm_up: int | None) -> tuple[list[str], Ints]:
+    count = len(groups.names)
+    warm_up = max(min(_WARM_UP, count // 2), 1) if warm_up is None else warm_up
+    require_count(spelled("warm_up").removesuffix("="), warm_up)
+    if warm_up >= count:
+        raise InputError(
+            f"after a warm-up of {warm_up}, none of the {count} groups is left to predict"
+        )
+    steps = np.array_split(np.arange(warm_up, count), min(count - warm_up, _MOST_ROLLING_STEPS))
+    turns = np.repeat(np.arange(-1, len(steps)), [warm_up, *map(len, steps)])
+    ends = (dict.fromkeys(groups.names[i] for i in step[[0, -1]]) for step in steps)
+    return [" to ".join(names) for names in ends], turns[groups.of_events]

@@ -1,0 +1,84 @@
+"""What validation found."""
+
+from dataclasses import asdict, dataclass
+
+from ctxmix_qubo.problem.measures import Estimate
+from ctxmix_qubo.support.files import Json
+from ctxmix_qubo.support.text import aligned
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One way of predicting, over all the held-out events.
+
+    Attributes:
+        loss: in nats per event, with its standard error. One event ruled out makes it infinite.
+        ruled_out: the events whose outcome was given probability 0.
+        loss_of_rest: the loss on the other events.
+        accuracy: how often the likeliest symbol happened. None for likelihoods, as is `brier`.
+        brier: the squared error, summed over the symbols; halved where there are two.
+    """
+
+    loss: Estimate
+    ruled_out: int
+    loss_of_rest: Estimate
+    accuracy: float | None
+    brier: float | None
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    """One turn: its held-out events, their loss, and the weights fitted without them."""
+
+    name: str
+    events: int
+    loss: float
+    weights: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Scores on held-out events. It prints as a table.
+
+    Attributes:
+        events: how many were held out, over all the folds.
+        mixture: the fitted weights' scores.
+        best_single: those of the model that was best on each fold's fitted events.
+        equal: those of equal weights.
+        gain_over_best_single: that rival's loss less the mixture's, paired by event or by group.
+        gain_over_equal: likewise.
+        folds: each fold's name, loss and weights.
+    """
+
+    events: int
+    mixture: Scores
+    best_single: Scores
+    equal: Scores
+    gain_over_best_single: Estimate
+    gain_over_equal: Estimate
+    folds: tuple[FoldResult, ...]
+
+    def to_dict(self) -> Json:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        rivals = (self.mixture, self.best_single, self.equal)
+        columns = {
+            "": ["this mixture", "best single model", "equal weights"],
+            "loss in nats": [str(scores.loss) for scores in rivals],
+            "the mixture's gain": ["", str(self.gain_over_best_single), str(self.gain_over_equal)],
+        }
+        if self.mixture.accuracy is not None:
+            columns["accuracy"] = [f"{scores.accuracy:.2%}" for scores in rivals]
+            columns["Brier"] = [f"{scores.brier:.6f}" for scores in rivals]
+        if any(scores.ruled_out for scores in rivals):
+            columns["ruled out"] = [f"{scores.ruled_out:,}" for scores in rivals]
+            columns["loss on the rest"] = [str(scores.loss_of_rest) for scores in rivals]
+        names = [fold.name for fold in self.folds]
+        span = (
+            names[0] if len(names) == 1 else f"{len(names)} folds, from {names[0]} to {names[-1]}"
+        )
+        title = aligned(
+            [[f"Held out in turn: {self.events:,} events in {span}, ± one standard error"]]
+        )
+        return f"{title}\n{aligned([list(columns), *zip(*columns.values(), strict=True)], '  ')}"

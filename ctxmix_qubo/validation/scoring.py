@@ -1,0 +1,122 @@
+"""Fit without each fold, score it, and pool the scores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxmix_qubo.loss.events import Sums, events_of
+from ctxmix_qubo.loss.form import PredictionForm
+from ctxmix_qubo.loss.rows import Rows
+from ctxmix_qubo.problem import Problem
+from ctxmix_qubo.problem.measures import Estimate, estimate, independent_units, paired_estimates
+from ctxmix_qubo.solution import Solution
+from ctxmix_qubo.support.arrays import Floats, Ints
+from ctxmix_qubo.support.errors import Unsatisfiable
+from ctxmix_qubo.support.progress import track
+from ctxmix_qubo.validation.folds import Fold
+from ctxmix_qubo.validation.results import FoldResult, Scores, Validation
+
+Fits = Sequence[Solution | None]
+
+
+@dataclass(frozen=True)
+class _Turn:
+    """One fit on one fold. `marks` is (3 ways to predict, 3 measures, events with weight)."""
+
+    result: FoldResult
+    marks: Floats
+    mass: Floats
+    units: Ints
+
+
+def cross_validate(
+    problem: Problem, folds: Sequence[Fold], fit: Callable[[Problem], Fits]
+) -> list[Validation | None]:
+    """A result for each of the solutions that `fit` returns; None where some fold has none."""
+    weight, turns = problem.rows.sample_weight, []
+    counted = slice(None) if weight is None else np.asarray(weight) > 0
+    units = independent_units(problem)
+    for fold in track(folds, "folds"):
+        try:
+            fits = fit(problem.subset(fold.fitted))
+        except Unsatisfiable as error:
+            raise Unsatisfiable(f"without {fold.name}: {error}") from None
+        held = fold.held
+        turns.append(_turns(fold.name, fits, problem.subset(held), units[held[counted]]))
+    return [_pooled(own) for own in zip(*turns, strict=True)]
+
+
+def score_held_out(fits: Fits, held: Problem) -> list[Validation | None]:
+    """The same for solutions that are already fitted, on one set of other events."""
+    return [_pooled([turn]) for turn in _turns("one part", fits, held, independent_units(held))]
+
+
+def _turns(name: str, fits: Fits, held: Problem, units: Ints) -> list[_Turn | None]:
+    known = next(solution for solution in fits if solution)
+    assert known.baselines is not None
+    best = held.weight_vector({known.baselines.best_single_name: 1.0})
+    equal = held.weight_vector(dict.fromkeys(known.names, 1 / len(known.names)))
+    rivals = [_marks(held.plain_form, held.rows, weights) for weights in (best, equal)]
+    weight = held.rows.sample_weight
+    mass = np.ones(held.n_events) if weight is None else np.asarray(weight, dtype=np.float64)
+    mass = mass[mass > 0]
+
+    def turn(solution: Solution) -> _Turn:
+        form = held.floored_as(solution.form).form
+        own = _marks(form, held.rows, solution.weights_for(held))
+        loss = float(np.average(own[0], weights=mass))
+        result = FoldResult(name, held.n_events, loss, solution.named_weights)
+        return _Turn(result, np.stack([own, *rivals]), mass, units)
+
+    return [solution and turn(solution) for solution in fits]
+
+
+def _marks(form: PredictionForm, rows: Rows, weights: Floats) -> Floats:
+    """Each event's loss, accuracy and Brier score."""
+
+    def marked(part: Rows, _: int) -> Sums:
+        part = part if part.sample_weight is None else part.take(part.sample_weight > 0)
+        marks = np.full((3, len(part.values)), np.nan)
+        if len(part.values):
+            marks[0] = form.block(part).event_losses(weights[None])[0]
+            if form.kind != "likelihoods":
+                marks[1:] = _hits_and_errors(form.mix(part.values, weights), part)
+        return ([marks],)
+
+    return np.concatenate(events_of(form, rows).sum_rows(marked)[0], axis=1)
+
+
+def _hits_and_errors(forecasts: Floats, rows: Rows) -> tuple[Floats, Floats]:
+    """For shares of votes, both are means over the votes."""
+    if forecasts.ndim == 1:
+        forecasts = np.column_stack([1 - forecasts, forecasts])
+    symbols = forecasts.shape[1]
+    shares = rows.outcomes if rows.soft else rows.outcomes[:, None] == np.arange(symbols)
+    errors = 1 + (forecasts * (forecasts - 2.0 * shares)).sum(axis=1)
+    hits = shares[np.arange(len(shares)), forecasts.argmax(axis=1)]
+    return hits, errors / (2 if symbols == 2 else 1)
+
+
+def _pooled(turns: Sequence[_Turn | None]) -> Validation | None:
+    whole = [turn for turn in turns if turn]
+    if len(whole) < len(turns):
+        return None
+    marks = np.concatenate([turn.marks for turn in whole], axis=-1)
+    mass = np.concatenate([turn.mass for turn in whole])
+    units = np.concatenate([turn.units for turn in whole])
+    mixture, best_single, equal = (_scores(own, mass, units) for own in marks)
+    *_, over_best, over_equal = paired_estimates(marks[:, 0], mass, units)
+    results = tuple(turn.result for turn in whole)
+    return Validation(len(mass), mixture, best_single, equal, over_best, over_equal, results)
+
+
+def _scores(marks: Floats, mass: Floats, units: Ints) -> Scores:
+    losses, rest = marks[0], np.isfinite(marks[0])
+    accuracy, brier = (
+        None if np.isnan(mean) else float(mean) for mean in marks[1:] @ mass / mass.sum()
+    )
+    of_rest = (
+        estimate(losses[rest], mass[rest], units[rest]) if rest.any() else Estimate(None, None)
+    )
+    return Scores(estimate(losses, mass, units), int((~rest).sum()), of_rest, accuracy, brier)
