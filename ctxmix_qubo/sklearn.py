@@ -1,0 +1,239 @@
+"""A scikit-learn classifier that chooses and weights other classifiers."""
+
+import time
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+except ModuleNotFoundError as error:
+    raise ImportError("install scikit-learn: pip install 'ctxmix_qubo[sklearn]'") from error
+from sklearn.model_selection import check_cv
+from sklearn.utils import Tags, _safe_indexing, assert_all_finite, get_tags, indexable
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from ctxmix_qubo.api.verbs import fit
+from ctxmix_qubo.problem import Problem, inputs, mixing
+from ctxmix_qubo.problem.tuning import Strength
+from ctxmix_qubo.space.constraints import Constraints
+from ctxmix_qubo.space.space import GridLike
+from ctxmix_qubo.support.arrays import Floats, Ints
+from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.text import listing
+
+
+class MixtureClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Weight classifiers by their out-of-fold probabilities, and keep only those that are used.
+
+    Args:
+        estimators: (name, classifier) pairs, or a mapping. Each needs `predict_proba`.
+        max_models: use at most this many.
+        costs: each one's cost, by name or in order. With a budget and no costs, the cost is the
+            measured seconds that predicting takes for one row, so the choice can vary between runs.
+        budget: the most that those used may cost together.
+        pool: "log-linear" or "linear".
+        shrinkage: as for `Problem.from_predictions`; so is `floor`.
+        grid: the levels that a weight may take, as for `fit`.
+        cv: the number of folds, or any splitter that holds out each row at most once.
+        prefit: the classifiers are already fitted, on other rows than `fit` is given.
+        n_jobs: how many classifiers to fit at once.
+        seed: as for `fit`.
+
+    Attributes:
+        estimators_: the classifiers that are used, refitted on all the rows.
+        named_estimators_: the same, by name.
+        weights_: their weights.
+        costs_: every candidate's cost by name, or None.
+        solution_: the whole `Solution`, on the out-of-fold probabilities.
+        classes_: the labels, in the order of `predict_proba`'s columns.
+
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> candidates = [("guess", DummyClassifier()), ("bayes", GaussianNB())]
+    >>> model = MixtureClassifier(candidates, max_models=1).fit(*load_wine(return_X_y=True))
+    >>> model.named_estimators_
+    {'bayes': GaussianNB()}
+    """
+
+    def __init__(
+        self,
+        estimators: Any,
+        *,
+        max_models: int | None = None,
+        costs: Any = None,
+        budget: float | None = None,
+        pool: str = "log-linear",
+        shrinkage: Strength = "auto",
+        floor: float | None = None,
+        grid: GridLike | None = None,
+        cv: Any = 5,
+        prefit: bool = False,
+        n_jobs: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.estimators = estimators
+        self.max_models = max_models
+        self.costs = costs
+        self.budget = budget
+        self.pool = pool
+        self.shrinkage = shrinkage
+        self.floor = floor
+        self.grid = grid
+        self.cv = cv
+        self.prefit = prefit
+        self.n_jobs = n_jobs
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Choose and weight the classifiers. `X` reaches them as it is; `groups` goes to `cv`."""
+        candidates = self._candidates()
+        X, y = validate_data(self, X, y, skip_check_array=True)
+        y = column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+        X, y, groups = indexable(X, y, groups)
+        known = [own.classes_ for own in candidates.values()] if self.prefit else []
+        self.classes_ = np.unique(np.concatenate([y, *known]))
+        if len(self.classes_) < 2:
+            raise InputError(f"a mixture needs two classes, and y has {len(self.classes_)} class")
+        rows, values, seconds = self._unseen_probabilities(candidates, X, y, groups)
+        self.costs_ = self._costs(list(candidates), seconds / len(rows))
+        problem = Problem.from_predictions(
+            values,
+            np.searchsorted(self.classes_, y[rows]),
+            names=list(candidates),
+            pool=self.pool,
+            floor=self.floor,
+            shrinkage=self.shrinkage,
+            # A class with one row is unknown to every model in the fold that holds it out.
+            impossible="drop" if self.pool == "linear" and self.floor is None else None,
+        )
+        problem.symbols = inputs.as_names(self.classes_)
+        limits = Constraints(max_models=self.max_models, costs=self.costs_, budget=self.budget)
+        self.solution_ = fit(problem, self.grid, constraints=limits, seed=self.seed)
+        used = {name: w for name, w in self.solution_.named_weights.items() if w}
+        kept = [candidates[name] for name in used]
+        if not self.prefit:
+            kept = Parallel(self.n_jobs)(delayed(clone(own).fit)(X, y) for own in kept)
+        self.estimators_, self.named_estimators_ = kept, dict(zip(used, kept, strict=True))
+        self.weights_ = np.array(list(used.values()))
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, classes) probabilities."""
+        return self._mixed(X, log=False)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Their natural logarithms."""
+        return self._mixed(X, log=True)
+
+    def predict(self, X: Any) -> Any:
+        """The likeliest class of each row."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def _mixed(self, X: Any, log: bool) -> Floats:
+        check_is_fitted(self)
+        columns = [_probabilities(own, X, self.classes_) for own in self.estimators_]
+        if not columns:  # every weight is 0, which is a uniform forecast
+            rows = X.shape[0] if hasattr(X, "shape") else len(X)
+            uniform = np.full((rows, len(self.classes_)), 1 / len(self.classes_))
+            return np.log(uniform) if log else uniform
+        names, values = list(self.named_estimators_), np.stack(columns, axis=1)
+        return mixing.mix(self.solution_.form, names, values, self.weights_, log)
+
+    def _candidates(self) -> dict[str, Any]:
+        pairs = self._pairs()
+        if not pairs:
+            raise InputError("estimators must be a list of (name, classifier) pairs, or a mapping")
+        names = inputs.distinct([name for name, _ in pairs], "the estimators' names")
+        if unfit := [name for name in names if "__" in name or name in self.get_params(False)]:
+            raise InputError(f"{listing(unfit)} would clash with a parameter; choose another name")
+        if lacking := [name for name, own in pairs if not hasattr(own, "predict_proba")]:
+            raise InputError(
+                f"{listing(lacking)} gives no probabilities; wrap it in CalibratedClassifierCV"
+            )
+        if self.prefit:
+            for _, own in pairs:
+                check_is_fitted(own)
+        return dict(pairs)
+
+    def _pairs(self) -> list[tuple[str, Any]]:
+        """Empty for anything that is not named estimators, since only `fit` may object."""
+        given = self.estimators
+        try:
+            pairs = [
+                (name, own)
+                for name, own in (given.items() if isinstance(given, Mapping) else given)
+            ]
+        except (TypeError, ValueError):
+            return []
+        return pairs if all(isinstance(name, str) for name, _ in pairs) else []
+
+    def _unseen_probabilities(
+        self, candidates: dict[str, Any], X: Any, y: Any, groups: Any
+    ) -> tuple[Ints, Floats, Floats]:
+        """Rows, their (rows, models, classes) probabilities, and each model's seconds for them."""
+        if self.prefit:
+            splits: list[Any] = [(None, np.arange(len(y)))]
+        else:
+            splits = list(check_cv(self.cv, y, classifier=True).split(X, y, groups))
+        rows = np.concatenate([np.arange(len(y))[held] for _, held in splits])
+        if len(np.unique(rows)) < len(rows):
+            raise InputError("cv holds out some rows twice, which would count them twice")
+        results = Parallel(self.n_jobs)(
+            delayed(_predict_fold)(own, X, y, fitted, held, self.classes_)
+            for own in candidates.values()
+            for fitted, held in splits
+        )
+        parts, seconds = zip(*results, strict=True)
+        values = np.concatenate(parts).reshape(len(candidates), len(rows), -1).swapaxes(0, 1)
+        return rows, values, np.reshape(seconds, (len(candidates), -1)).sum(axis=1)
+
+    def _costs(self, names: list[str], measured: Floats) -> dict[str, float] | None:
+        if self.costs is None and self.budget is None:
+            return None
+        given = measured if self.costs is None else self.costs
+        return dict(zip(names, Constraints(costs=given).cost_vector(names).tolist(), strict=True))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With `deep`, also each classifier by its name, and its own as `name__parameter`."""
+        params = super().get_params(deep=False)
+        for name, own in self._pairs() if deep else ():
+            params |= {name: own} | {f"{name}__{k}": v for k, v in own.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        self.estimators = params.pop("estimators", self.estimators)
+        if any(name in params for name, _ in self._pairs()):
+            self.estimators = [(name, params.pop(name, own)) for name, own in self._pairs()]
+        return super().set_params(**params)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, own = super().__sklearn_tags__(), [get_tags(own) for _, own in self._pairs()]
+        tags.input_tags.allow_nan = all(each.input_tags.allow_nan for each in own)
+        tags.input_tags.sparse = all(each.input_tags.sparse for each in own)
+        return tags
+
+
+def _predict_fold(
+    estimator: Any, X: Any, y: Any, fitted: Ints | None, held: Ints, classes: Any
+) -> tuple[Floats, float]:
+    if fitted is not None:
+        estimator = clone(estimator).fit(_safe_indexing(X, fitted), y[fitted])
+        X = _safe_indexing(X, held)
+    began = time.perf_counter()
+    return _probabilities(estimator, X, classes), time.perf_counter() - began
+
+
+def _probabilities(estimator: Any, X: Any, classes: Any) -> Floats:
+    """Matched to `classes` by label. A class that the estimator never saw gets 0."""
+    own = estimator.predict_proba(X)
+    values = np.zeros((len(own), len(classes)))
+    values[:, np.searchsorted(classes, estimator.classes_)] = own
+    return values

@@ -1,0 +1,110 @@
+"""`MixtureClassifier`, against scikit-learn's own checks and its own out-of-fold predictions."""
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.datasets import load_wine
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import GroupKFold, ShuffleSplit, TimeSeriesSplit, cross_val_predict
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import check_estimator
+
+import ctxmix_qubo as cq
+from ctxmix_qubo import sklearn as wrapper
+from ctxmix_qubo.sklearn import MixtureClassifier
+
+X, NUMBERS = load_wine(return_X_y=True, as_frame=True)
+Y = np.array(["c", "a", "b"])[NUMBERS]
+CANDIDATES = [
+    ("tree", DecisionTreeClassifier(random_state=0)),
+    ("bayes", GaussianNB()),
+    ("near", KNeighborsClassifier()),
+    ("guess", DummyClassifier()),
+]
+
+
+def test_it_passes_scikit_learns_checks():
+    members = [("line", LogisticRegression()), ("tree", DecisionTreeClassifier(random_state=0))]
+    results = check_estimator(MixtureClassifier(members, cv=2), on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 40
+
+
+@pytest.mark.parametrize("pool", ["log-linear", "linear"])
+def test_it_weights_out_of_fold_and_keeps_only_the_chosen(pool):
+    cv, groups = GroupKFold(3), np.arange(len(Y)) % 7
+    model = MixtureClassifier(CANDIDATES, max_models=2, pool=pool, cv=cv).fit(X, Y, groups)
+    unseen = {
+        name: cross_val_predict(own, X, Y, groups=groups, cv=cv, method="predict_proba")
+        for name, own in CANDIDATES
+    }
+    problem = cq.Problem.from_predictions(
+        unseen, Y, symbols=list("abc"), pool=pool, shrinkage="auto"
+    )
+    right = cq.fit(problem, constraints=cq.Constraints(max_models=2))
+    assert model.solution_.named_weights == right.named_weights
+    assert list(model.named_estimators_) == [n for n, w in right.named_weights.items() if w]
+    refitted = {name: clone(own).fit(X, Y).predict_proba(X) for name, own in CANDIDATES}
+    assert model.predict_proba(X) == pytest.approx(right.predict(refitted))
+    assert np.exp(model.predict_log_proba(X)) == pytest.approx(right.predict(refitted))
+
+
+def test_a_budget_on_given_costs():
+    costs = {"guess": 1, "near": 1, "bayes": 5, "tree": 1}
+    model = MixtureClassifier(dict(CANDIDATES), costs=costs, budget=2).fit(X, Y)
+    assert "bayes" not in model.named_estimators_
+    assert len(model.estimators_) <= 2
+
+
+def test_a_budget_on_measured_seconds(monkeypatch):
+    class Clock:
+        now = 0.0
+        perf_counter = classmethod(lambda cls: cls.now)
+
+    class Slow(GaussianNB):
+        def predict_proba(self, X):
+            Clock.now += 3 * len(X)
+            return super().predict_proba(X)
+
+    monkeypatch.setattr(wrapper, "time", Clock)
+    model = MixtureClassifier([CANDIDATES[0], ("slow", Slow())], budget=2).fit(X, Y)
+    assert model.costs_ == {"tree": 0, "slow": 3}
+    assert list(model.named_estimators_) == ["tree"]
+
+
+def test_fitted_members_are_kept_and_matched_by_their_classes():
+    whole, partial = GaussianNB().fit(X[::2], Y[::2]), GaussianNB().fit(X[Y > "a"], Y[Y > "a"])
+    grid = {"whole": [0.5], "partial": [0.5]}
+    members = [("whole", whole), ("partial", partial)]
+    model = MixtureClassifier(members, prefit=True, pool="linear", grid=grid).fit(X[1::2], Y[1::2])
+    assert model.estimators_[0] is whole
+    padded = np.pad(partial.predict_proba(X), [(0, 0), (1, 0)])
+    assert model.predict_proba(X) == pytest.approx((whole.predict_proba(X) + padded) / 2)
+
+
+def test_a_splitter_may_leave_rows_out():
+    model = MixtureClassifier(CANDIDATES[:2], cv=TimeSeriesSplit(2, test_size=20)).fit(X, Y)
+    assert model.solution_.events == 40
+
+
+def test_members_parameters_can_be_searched():
+    model = clone(MixtureClassifier(CANDIDATES)).set_params(tree__max_depth=1, near=GaussianNB())
+    assert model.get_params()["tree__max_depth"] == 1
+    assert "near__var_smoothing" in model.get_params()
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (MixtureClassifier([GaussianNB()]), r"\(name, classifier\) pairs"),
+        (MixtureClassifier([("ridge", RidgeClassifier())]), "'ridge' gives no probabilities"),
+        (MixtureClassifier([("pool", GaussianNB())]), "would clash"),
+        (MixtureClassifier(CANDIDATES, prefit=True), "not fitted"),
+        (MixtureClassifier(CANDIDATES, cv=ShuffleSplit(20, random_state=0)), "twice"),
+    ],
+)
+def test_refusals(model, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit(X, Y)
