@@ -60,7 +60,7 @@ def test_the_clean_files_result(layout, form):
 def test_the_message_names_the_option_that_helps(layout, form, option, value):
     tables, options, expected = LAYOUTS[layout]()
     paths, options = write(tables, options, form)
-    with pytest.raises(cq.InputError, match="--" + option.replace("_", "-")):
+    with pytest.raises(cq.InputError, match=f"{option}="):
         cq.read_table(paths, **options)
     assert loss(paths, options | {option: value}) == pytest.approx(expected)
 

@@ -200,15 +200,6 @@ def test_expressions_compare_what_the_cells_mean(where, events):
     assert cq.read_table("t.csv", models="p", outcome="y", where=where).n_events == events
 
 
-def test_no_extension_is_downloaded():
-    from ctxmix_qubo.io.sheet import reading
-    from ctxmix_qubo.problem.layout import Layout
-
-    with reading(Layout()) as reader:
-        query = "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%_known_extensions'"
-        assert reader.connection.execute(query).fetchall() == [("false",)] * 2
-
-
 def test_names_stay_text(command):
     names = ["=1+1", "a\x1b[31m", '"); DROP TABLE cells; --', r"$\bad{$"]
     values = np.random.default_rng(0).uniform(0.3, 0.7, (9, 4))
@@ -232,9 +223,8 @@ PLAIN = {"outcome": "y"}
         ("a,b,y\n.1,.2,1\n.3,.4,2\n", PLAIN, "row 3, column 'y': the outcome 2"),
         ("a,b,y\n.1,.2,1\n.3,.4,0,9\n", PLAIN, "row 3 has more fields"),
         ("a,b,y\n.1,.2,1\n.3,.4\n", PLAIN, "row 3 has fewer fields"),
-        ("Results,,\na,b,y\n.1,.2,1\n", PLAIN, "--skip-rows"),
-        ("Results\na,b,y\n.1,.2,1\n", PLAIN, "--skip-rows"),
-        ("a b y\n.1 .2 1\n", PLAIN, "no column 'y'"),
+        ("Results,,\na,b,y\n.1,.2,1\n", PLAIN, "skip_rows="),
+        ("Results\na,b,y\n.1,.2,1\n", PLAIN, "skip_rows="),
         ("a,a,y\n.1,.2,1\n", PLAIN, "duplicate predictions"),
         ("k,a,y\nx,.1,1\nx,.2,1\n", PLAIN | {"keys": "k"}, "k = 'x': t.csv, row 2.*row 3"),
         ("k,a,y\nx,.1,1\n,.2,1\n", PLAIN | {"keys": "k"}, "row 3, column 'k' is empty"),
@@ -262,16 +252,16 @@ PLAIN = {"outcome": "y"}
         ("a,s\n.5,1\n", {"outcome": "s > (SELECT 1)"}, "uses subquery"),
         ("a,s\n.5,1\n", {"outcome": "s > 0; SELECT 1"}, "one expression"),
         ("a,y,d\n.5,1,01/02/2024\n", PLAIN | {"where": "d > '2024-01-01'"}, "not a date"),
-        ("a;t\n1,234;5\n2;6\n", {"target": "t"}, "row 2, column 'a'.*--decimal"),
+        ("a;t\n1,234;5\n2;6\n", {"target": "t"}, "row 2, column 'a'.*decimal="),
         ("a,t\n1,5\n3,6\n4,11\n", {"target": "t"}, "row 4 is the total"),
         ("a,y\n.5,\n", PLAIN, "has an outcome"),
         ("a,y\n", PLAIN, "no rows"),
         ("", PLAIN, "is empty"),
-        ("a,y\n.5,1\n", PLAIN | {"ignore": "b"}, "no column 'b' .--ignore"),
+        ("a,y\n.5,1\n", PLAIN | {"ignore": "b"}, "no column 'b' .ignore="),
         ("a,y\n.5,1\n", {"outcome": [1]}, "must name a column"),
         ("a,w,y\n.5,1,1\n.5,,1\n", PLAIN | {"sample_weight": "w"}, "no weight.*row 3"),
-        ("a,t\n1,5\n", {"target": "t", "sample_weight": "a"}, "--sample-weight cannot"),
-        ("a\n.5\n", {"likelihoods": True, "outcome_file": "t.csv"}, "--outcome-file cannot"),
+        ("a,t\n1,5\n", {"target": "t", "sample_weight": "a"}, "sample_weight= cannot"),
+        ("a\n.5\n", {"likelihoods": True, "outcome_file": "t.csv"}, "outcome_file= cannot"),
         ("a,y\n.5,1\n", {}, "say what happened"),
         ("a,y\n.5,1\n", {"outcom": "y"}, "unknown option 'outcom'"),
     ],
@@ -285,7 +275,7 @@ def test_errors(text, options, message):
 def test_joins_that_would_go_wrong_silently():
     tables, options, _ = LAYOUTS["hub"]()
     paths, options = write(tables, options)
-    with pytest.raises(cq.InputError, match=r"conflicting outcomes.*--keys"):
+    with pytest.raises(cq.InputError, match=r"conflicting outcomes.*keys="):
         cq.read_table(paths, **options | {"keys": "id"})
     tables["truth"].assign(id=tables["truth"].id.astype(int)).to_csv("truth.csv", index=False)
     with pytest.raises(cq.InputError, match=r"written differently.*'00'.*'0'"):
@@ -312,13 +302,15 @@ def test_a_filter_does_not_silently_remove_a_model():
     frame = pd.DataFrame({"a_p": [0.2, 0.6], "b_p": [0.3, 0.7], "y": [0, 1]})
     options = {"outcome": "y", "where": "a_p > 0.1"}
     assert cq.read_table(frame, columns="{model}_p", **options).names == ("a", "b")
-    assert "'a_p'" in cq.read_table(frame, **options).origin.notes[0]
+    with pytest.raises(cq.InputError, match=r"'a_p' is used in where=.*ignore=.*models="):
+        cq.read_table(frame, **options)
+    assert cq.read_table(frame.assign(h=1), outcome="y", where="h = 1").names == ("a_p", "b_p")
 
 
 def test_a_misspelt_symbol_is_not_a_new_one():
     frame = long_frame()
     frame.loc[3, "symbol"] = "fall."
-    with pytest.raises(cq.InputError, match=r"'fall\.', at the table, row 4.*--symbols"):
+    with pytest.raises(cq.InputError, match=r"'fall\.', at the table, row 4.*symbols="):
         cq.read_table(frame, **LONG)
     tables, options, _ = LAYOUTS["file_for_each_model"]()
     tables["knn"] = tables["knn"].rename(columns={"large_fall": "Large Fall"})
@@ -362,8 +354,8 @@ def test_models_picks_among_unnamed_arrays():
 @pytest.mark.parametrize(
     ("arrays", "options", "message"),
     [
-        ({}, {"where": "a > 1", "keys": "k"}, "--keys, --where cannot be used with arrays"),
-        ({}, {"pseudocount": 1}, "needs --scale counts"),
+        ({}, {"where": "a > 1", "keys": "k"}, "keys=, where= cannot be used with arrays"),
+        ({}, {"pseudocount": 1}, "needs scale='counts'"),
         ({"symbols": SYMBOLS}, {"symbols": SYMBOLS[::-1]}, "own symbols"),
         ({"costs": [1, 2]}, {}, "2 costs for 3 models"),
         ({"outcomes": [0, 1]}, {"missing": "uniform"}, "there are 12 events"),

@@ -11,7 +11,7 @@ import numpy as np
 
 from ctxmix_qubo.cli import inputs, outputs, reports
 from ctxmix_qubo.cli.flags import Command, Flags, Given, among, flags_of, flags_of_verb, valued
-from ctxmix_qubo.io.array_files import is_array_file, load_arrays
+from ctxmix_qubo.io.paths import is_array_file, load_arrays
 from ctxmix_qubo.problem.synthetic import TINY_GRID, tiny_problem
 from ctxmix_qubo.quantum import evolve
 from ctxmix_qubo.qubo.hamiltonian import HamiltonianOptions

@@ -8,14 +8,18 @@ import sys
 
 import ctxmix_qubo as cq
 from ctxmix_qubo.cli import inputs, outputs
-from ctxmix_qubo.cli.flags import Command, Given, among
+from ctxmix_qubo.cli.flags import Command, Given, among, flags_of
+from ctxmix_qubo.problem.layout import PredictOptions
 from ctxmix_qubo.support.text import printable
+
+_OPTIONS = flags_of(PredictOptions)
+_WRITING = {name: flag for name, flag in _OPTIONS.items() if name not in inputs.LAYOUT}
 
 
 def run(given: Given) -> None:
     outputs.check(given, [given["weights"], *given["files"]], also_writes=".npy")
-    layout = among(given, inputs.LAYOUT)
-    forecast = cq.predict_table(cq.load(given["weights"]), given["files"], **layout)
+    options = among(given, _OPTIONS)
+    forecast = cq.predict_table(cq.load(given["weights"]), given["files"], **options)
     for note in forecast.notes:
         print(printable(note), file=sys.stderr)
     if "output" in given:
@@ -33,5 +37,5 @@ COMMAND = Command(
         "files": {"nargs": "+", "help": "new files, laid out as the fitted ones"},
     },
     "write .csv, .json or .npy",
-    {"table layout": inputs.LAYOUT, "report": outputs.JSON},
+    {"forecast": _WRITING, "table layout": inputs.LAYOUT, "report": outputs.JSON},
 )

@@ -2,45 +2,49 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ctxmix_qubo.io.cells import is_number
 from ctxmix_qubo.io.labels import folded, match
-from ctxmix_qubo.io.sheet import Reader, Sheet, reading
-from ctxmix_qubo.io.text_files import TITLE_HINT
+from ctxmix_qubo.io.paths import is_path
 from ctxmix_qubo.problem.inputs import distinct
 from ctxmix_qubo.problem.layout import Layout
 from ctxmix_qubo.space.grid import as_fraction
-from ctxmix_qubo.support.errors import InputError
-from ctxmix_qubo.support.text import listing
+from ctxmix_qubo.support.errors import InputError, spelled
 
 
-def costs_from(source: Any, reader: Reader | None = None) -> dict[str, float] | None:
-    if source is None or isinstance(source, Mapping):
-        return None if source is None else dict(source)
+def costs_from(source: Any, layout: Layout | None = None) -> dict[str, float] | None:
+    if source is None or isinstance(source, Mapping) or getattr(source, "ndim", 0) == 1:
+        return None if source is None else {str(name): cost for name, cost in dict(source).items()}
     if isinstance(source, str) and "=" in source and not os.path.isfile(source):
         pairs = [item.rpartition("=") for item in source.split(",")]
-        names = distinct([name.strip() for name, _, _ in pairs], "the models in --costs")
-        return {name: float(as_fraction(pair[2])) for name, pair in zip(names, pairs, strict=True)}
-    if reader is None:
-        with reading(Layout()) as own:
-            return costs_from(source, own)
-    sheet = Sheet(source, reader)
-    named = [column for column, name in enumerate(sheet.header) if name]
-    if len(named) != 2:
-        raise InputError(
-            f"{sheet.name} must have a header and two columns, a model and its cost; its first "
-            f"row has {listing(sheet.header)}; {TITLE_HINT}"
+        names = distinct(
+            [name.strip() for name, _, _ in pairs], f"the models in {spelled('costs')}"
         )
-    model, cost = sorted(named, key=lambda column: folded(sheet.header[column]) == "cost")
-    cells = sheet.read([(model, "text"), (cost, "large")])
-    if (blank := np.isnan(cells.numbers(1))).any():
-        raise InputError(f"{cells.place(int(blank.argmax()), 1)} has no cost")
-    names = distinct(
-        list(map(cells.labels(0).text, range(len(cells)))), f"the models in {sheet.name}"
+        return {name: float(as_fraction(pair[2])) for name, pair in zip(names, pairs, strict=True)}
+    if is_path(source) and not os.path.exists(source):
+        raise InputError(f"there is no column {source!r} ({spelled('costs')}), and no such file")
+    from ctxmix_qubo.io.formats import open_sheet
+
+    unnamed = replace(layout or Layout(), header=False, sheet=None)
+    sheet = open_sheet(source, unnamed, ["model", "cost"])
+    columns = [c for c in range(len(sheet.header)) if any(sheet.labels(c).names)]
+    columns = [c for c in columns if c not in sheet.index or len(columns) == 2]
+    if len(columns) != 2:
+        raise InputError(f"{sheet.name} must have two columns, a model and its cost; {sheet}")
+    if sheet.numbered and not any(is_number(sheet.labels(c).text(0)) for c in columns):
+        sheet.keep(np.arange(len(sheet)) > 0)  # a header after all
+    model, cost = sorted(
+        columns, key=lambda c: (folded(sheet.header[c]) == "cost", not sheet.holds_text(c))
     )
-    return dict(zip(names, cells.numbers(1).tolist(), strict=True))
+    costs = sheet.numbers(cost)
+    if np.isnan(costs).any():
+        raise InputError(f"{sheet.place(int(np.isnan(costs).argmax()), cost)} has no cost")
+    names = distinct(sheet.names(model).tolist(), f"the models in {sheet.name}")
+    return dict(zip(names, costs.tolist(), strict=True))
 
 
 def renamed(costs: Mapping[str, float] | None, names: Sequence[str]) -> dict[str, float] | None:

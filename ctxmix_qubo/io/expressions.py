@@ -1,12 +1,17 @@
-"""Conditions such as `score1 > score2`: checked by DuckDB's parser, with a type for each column."""
+"""SQL such as `score1 > score2`. DuckDB parses and computes it, and can reach nothing else."""
 
 import json
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from ctxmix_qubo.io.casts import Kind
+import pyarrow as pa
+
+from ctxmix_qubo.io.cells import GAPS, is_gap, is_number, moment
+from ctxmix_qubo.io.labels import as_number
+from ctxmix_qubo.io.sheet import Sheet
 from ctxmix_qubo.support.errors import InputError
 
 _ALLOWED = {
@@ -18,30 +23,94 @@ _ON_TEXT = {"~~", "!~~", "~~*", "!~~*", "contains", "ends_with", "lower", "start
 _EQUALITIES = {"COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_IN", "COMPARE_NOT_IN"}
 _PLAIN_SELECT = {"type", "cte_map", "select_list", "from_table", "aggregate_handling"}
 
-# "label" is text in which numbers and letter case are normalised; "blank" is only tested for NULL.
-Use = Kind | str
+_SETTINGS = {
+    "enable_external_access": False,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
+
+# How a column may be read, the strictest first. A "label" is text in which numbers and letter case
+# are normalised; a "blank" is only tested for NULL.
+_USES = ("number", "date", "text", "flag", "label", "blank")
 
 
 @dataclass(frozen=True)
 class Expression:
     sql: str
-    columns: dict[str, Use]
+    columns: dict[str, str]  # each with its use
+    option: str  # "where" or "outcome"
 
     @classmethod
-    def parse(cls, connection: Any, text: str) -> "Expression":
+    def parse(cls, text: str, option: str) -> "Expression":
         query = "SELECT json_serialize_sql(?, skip_empty := true, skip_null := true)"
-        parsed = json.loads(connection.execute(query, [f"SELECT {text}"]).fetchone()[0])
+        parsed = json.loads(_run(query, [f"SELECT {text}"])[0].as_py())
         if parsed["error"]:
             raise InputError(f"cannot read the expression {text!r}: {parsed['error_message']}")
         node = parsed["statements"][0]["node"]
         alone = len(parsed["statements"]) == 1 and set(node) <= _PLAIN_SELECT
         if not alone or len(node["select_list"]) != 1 or node["from_table"]["type"] != "EMPTY":
             raise InputError(f"{text!r} must be one expression, such as: score1 > score2")
-        uses: dict[str, set[Use]] = {}
+        uses: dict[str, set[str]] = {}
         for name, use in _uses(node["select_list"][0], "flag", text):
             uses.setdefault(name.casefold(), set()).add(use)
-        order = ("large", "date", "text", "flag", "label", "blank")
-        return cls(f"(\n{text}\n)", {name: min(own, key=order.index) for name, own in uses.items()})
+        return cls(text, {name: min(own, key=_USES.index) for name, own in uses.items()}, option)
+
+    def operands(self, sheet: Sheet) -> list[int]:
+        return [sheet.column(name, self.option) for name in self.columns]
+
+    def add_to(self, sheet: Sheet) -> int:
+        """Give the sheet a column of the expression's values, and return its position."""
+        import duckdb
+
+        cells, views = {"row": pa.nulls(len(sheet))}, ["NULL"]
+        for (name, use), column in zip(self.columns.items(), self.operands(sheet), strict=True):
+            cells[f"c{column}"] = self._typed(sheet, column, use)
+            quoted = name.replace('"', '""')
+            views.append(f'c{column}{" COLLATE NOCASE" * (use == "text")} AS "{quoted}"')
+        query = f"SELECT (\n{self.sql}\n) FROM (SELECT {', '.join(views)} FROM cells)"
+        try:
+            return sheet.add(_run(query, [], pa.table(cells)))
+        except duckdb.Error as error:
+            reason = str(error).splitlines()[0]
+            raise InputError(f"{self.sql!r} fails on {sheet.name}: {reason}") from None
+
+    def _typed(self, sheet: Sheet, column: int, use: str) -> pa.Array:
+        if use in ("number", "flag"):
+            return pa.array(sheet.numbers(column, truths=use == "flag"), from_pandas=True)
+        labels = sheet.labels(column)
+        if use == "date":
+            return pa.array(sheet.read(column, moment, labels), pa.timestamp("us")).take(
+                labels.codes
+            )
+        # To a filter NA may be a place. In an outcome it is a gap, unless the outcome names it.
+        gaps = {gap for gap in GAPS if f"'{gap}'" not in self.sql.lower()}
+        gaps = {""} if self.option == "where" else {"", *gaps}
+
+        def meaning(name: str) -> str | None:
+            if name.lower() in gaps or (use == "blank" and is_gap(name)):
+                return None
+            if use != "label":
+                return name
+            number = as_number(name) if is_number(name) else None
+            return name.lower() if number is None else repr(number)
+
+        return pa.array(map(meaning, labels.names), pa.string()).take(labels.codes)
+
+
+def _run(query: str, parameters: list[str], cells: pa.Table | None = None) -> pa.ChunkedArray:
+    import duckdb
+
+    def run() -> pa.ChunkedArray:
+        with duckdb.connect(config=dict(_SETTINGS)) as connection:
+            connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            if cells is not None:
+                connection.register("cells", cells)
+            return connection.sql(query, params=parameters).to_arrow_table()[0]
+
+    # On the main thread, DuckDB would turn Ctrl-C into an error of its own.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(run).result()
 
 
 def _children(node: Any) -> Iterator[dict[str, Any]]:
@@ -52,7 +121,7 @@ def _children(node: Any) -> Iterator[dict[str, Any]]:
             yield from _children(value)
 
 
-def _uses(node: dict[str, Any], use: Use, text: str) -> Iterator[tuple[str, Use]]:
+def _uses(node: dict[str, Any], use: str, text: str) -> Iterator[tuple[str, str]]:
     function = node.get("function_name")
     if node["class"] not in _ALLOWED or function not in {None} | _ON_NUMBERS | _ON_TEXT:
         raise InputError(
@@ -65,10 +134,10 @@ def _uses(node: dict[str, Any], use: Use, text: str) -> Iterator[tuple[str, Use]
         yield from _uses(child, _use_within(node), text)
 
 
-def _use_within(node: dict[str, Any]) -> Use:
+def _use_within(node: dict[str, Any]) -> str:
     """How the columns directly under a node are meant, going by what they are compared with."""
     if node["class"] == "FUNCTION":
-        return "text" if node["function_name"] in _ON_TEXT else "large"
+        return "text" if node["function_name"] in _ON_TEXT else "number"
     if node["type"] in ("OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL"):
         return "blank"
     if node["class"] in ("CAST", "CASE"):
@@ -79,16 +148,18 @@ def _use_within(node: dict[str, Any]) -> Use:
     literals = [operand["literal"] for operand in operands if "literal" in operand]
     strings = [literal.get("text", "") for literal in literals if literal["kind"] == "STRING"]
     equality = node["type"] in _EQUALITIES
-    if strings and all(re.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?", s) for s in strings):
+    if strings and all(
+        re.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:.]+(Z|[-+][\d:]+)?)?", s) for s in strings
+    ):
         return "date"
     if strings and (equality or not all(re.fullmatch(r"[-+]?[\d.]+", s) for s in strings)):
         return "text"
     if not equality:
-        return "large"
+        return "number"
     if all(operand["class"] == "COLUMN_REF" for operand in operands):
         return "label"
     if any(operand.get("function_name") in _ON_TEXT for operand in operands):
         return "text"
     return (
-        "flag" if all(x.get("text") in ("0", "1", "true", "false") for x in literals) else "large"
+        "flag" if all(x.get("text") in ("0", "1", "true", "false") for x in literals) else "number"
     )

@@ -1,118 +1,172 @@
 """Missing forecasts: what each choice would cost, and carrying out the one that was made."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ctxmix_qubo.io.panel import Panel
-from ctxmix_qubo.loss.scales import Scale
+from ctxmix_qubo.loss.form import PredictionForm, Rows
+from ctxmix_qubo.loss.scales import Scale, log_sum_exp, softplus
+from ctxmix_qubo.problem.checks import RowChecker
 from ctxmix_qubo.problem.layout import Layout
-from ctxmix_qubo.support.arrays import Bools, Floats, Ints
-from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.arrays import Bools, Floats
+from ctxmix_qubo.support.errors import InputError, spelled
 from ctxmix_qubo.support.text import listing
 
-
-@dataclass(frozen=True)
-class Filled:
-    """A panel without gaps, and which of the original events and models it has."""
-
-    values: Floats
-    events: Ints
-    models: Ints
-    notes: list[str]
+_BLOCK_CELLS = 1 << 18
 
 
-def fill_gaps(panel: Panel, wanted: Bools, layout: Layout, models_may_go: bool = True) -> Filled:
-    """Keep the `wanted` events, skip empty models, and treat the other gaps as the layout says."""
-    scale = layout.form("symbols").units
-    notes: list[str] = []
-    events, models = np.flatnonzero(wanted), np.arange(len(panel.names))
-    values = panel.values if wanted.all() else panel.values[events]
-    if not np.isnan(values.min()):
-        return Filled(values, events, models, notes)
-    values = values.copy()
-    if values.ndim == 3 and (zeros := _fill_omitted_zeros(values, scale)):
-        if panel.symbols and not layout.symbols and models_may_go:
-            _require_one_spelling(panel, panel.symbols)
-        notes.append(f"Took {zeros:,} absent probabilities as 0, since the others sum to 1.")
-    absent: Any = np.isnan(values).reshape(*values.shape[:2], -1)
-    gaps, empty = absent.any(axis=2), absent.all(axis=(0, 2))
-    if empty.all():
-        raise InputError("every prediction is missing")
-    if silent := listing(np.array(panel.names)[empty].tolist()):
-        notes.append(
-            f"Skipped {silent}: no predictions."
-            if models_may_go
-            else f"No predictions of {silent}."
-        )
-    if silent and models_may_go:
-        values, gaps, models = values[:, ~empty], gaps[:, ~empty], models[~empty]
-    if not gaps.any():
-        return Filled(values, events, models, notes)
-    whole_events, whole_models = ~gaps.any(axis=1), ~gaps.any(axis=0)
-    costs = {
-        "uniform": f"fills {gaps.sum():,} of {gaps.size:,} forecasts ({gaps.mean():.1%})",
-        "drop-events": _loss_of(whole_events, "events"),
-        "drop-models": _loss_of(whole_models, "models"),
-    }
-    usable = {"uniform": True, "drop-events": whole_events.any()}
-    usable["drop-models"] = whole_models.any() and models_may_go
-    if layout.missing is None or not usable[layout.missing]:
-        event, model = np.argwhere(gaps)[0]
-        place = panel.place(events[event], models[model], None)
-        choices = "; ".join(f"{name} {cost}" for name, cost in costs.items() if usable[name])
-        raise InputError(
-            f"forecasts are missing or incomplete, the first of {panel.names[models[model]]!r} at "
-            f"{place}. Choose with --missing: {choices}"
-        )
-    notes.append(f"--missing {layout.missing} {costs[layout.missing]}.")
-    if layout.missing == "drop-events":
-        return Filled(values[whole_events], events[whole_events], models, notes)
+def without_gaps(panel: Panel, layout: Layout, weighted: Bools | None = None) -> Panel:
+    """A dense panel, with the gaps treated as the layout says. It may alter `panel.values`.
+
+    `weighted` marks the models that saved weights need; without it, the panel is to be fitted.
+    `facts["filled"]` marks the events in which one of their forecasts was filled.
+    """
+    if panel.borrowed or (not panel.pairs and not np.isnan(panel.values.min())):
+        return panel if weighted is None else panel.with_models(weighted)
+    fitting = weighted is None
+    panel = _with_omitted_zeros(panel, layout, check_spelling=fitting and not layout.symbols)
+    heard = panel.tally(~np.isnan(panel.by_symbol).all(axis=-1))[1] > 0
+    if not heard.any() and (fitting or layout.missing != "uniform"):
+        raise InputError(f"every prediction of {listing(panel.names)} is missing")
+    needed = np.ones(len(heard), dtype=bool) if weighted is None else weighted
+    if silent := listing(np.array(panel.names)[needed & ~heard].tolist()):
+        panel = panel.noting(f"{'Skipped' if fitting else 'Lacking'} {silent}: no predictions.")
+    if fitting:
+        panel, needed = panel.with_models(heard), needed[heard]
+    complete = ~np.isnan(panel.by_symbol).any(axis=-1)
+    present, attended = panel.tally(complete, needed)
+    short, regular = present < needed.sum(), attended == len(present)
+    if not short.any():
+        return panel.with_models(needed).dense()
+    total = len(present) * int(needed.sum())
+    gaps = total - int(present.sum())
+    costs = _choices(layout, f"fills {gaps:,} of {total:,} forecasts ({gaps / total:.1%})")
+    if not short.all():
+        costs["drop-events"] = _leaves_out(short, "events")
+    if regular.any() and fitting:
+        costs["drop-models"] = _leaves_out(~regular, "models")
+    if layout.missing not in costs:
+        raise _undecided(panel, layout, short, needed, costs)
+    done = f"{spelled('missing', layout.missing)} {costs[layout.missing]}"
     if layout.missing == "drop-models":
-        return Filled(values[:, whole_models], events, models[whole_models], notes)
-    values[gaps] = _uniform(scale, values.shape[2] if values.ndim == 3 else _symbol_count(layout))
-    return Filled(values, events, models, notes)
+        names = listing(np.array(panel.names)[~regular].tolist())
+        return panel.with_models(regular).dense().noting(f"{done}: {names}.")
+    panel = panel.noting(f"{done}: {panel.describe(short)}.")
+    if layout.missing == "drop-events":
+        return panel.with_events(~short).with_models(needed).dense()
+    panel = replace(panel, facts=panel.facts | {"filled": short})
+    covered = panel.tally(complete)[0] > 0 if layout.missing == "mean" else np.ones_like(short)
+    if (deserted := covered & (present == 0)).any():
+        whose = "no model" if fitting else "no weighted model"
+        result = "the mean of the others" if layout.missing == "mean" else layout.missing
+        panel = panel.noting(
+            f"Where {whose} has a forecast, it is {result}: {panel.describe(deserted)}."
+        )
+    if not covered.any():
+        raise InputError("no forecast is complete, so there is no mean to take")
+    if not covered.all():
+        panel = panel.noting(f"Left out what no model has forecast: {panel.describe(~covered)}.")
+    return _filled(panel.with_events(covered).dense(), layout).with_models(needed)
 
 
-def _require_one_spelling(panel: Panel, symbols: list[str]) -> None:
-    """A misspelt symbol looks like a new one, to which every other forecast gives 0."""
-    stated = ~np.isnan(panel.values)
-    if stated.all(axis=2).any():
-        return
-    rarest = int(stated.sum(axis=(0, 1)).argmin())
-    event, model = np.unravel_index(stated[..., rarest].argmax(), stated.shape[:2])
-    raise InputError(
-        f"no forecast has all of the symbols {listing(symbols)}; the rarest is "
-        f"{symbols[rarest]!r}, at {panel.place(int(event), int(model), rarest)}. Correct its "
-        "spelling, or list them all in --symbols to take absent ones as 0"
+def _choices(layout: Layout, cost: str) -> dict[str, str]:
+    """The ways to fill. A uniform likelihood depends on how many symbols there are."""
+    usable = {"mean": True, "zero": layout.likelihoods}
+    usable["uniform"] = not layout.likelihoods or bool(layout.symbols)
+    return {choice: cost for choice in usable if usable[choice]}
+
+
+def _leaves_out(lost: Bools, what: str) -> str:
+    return f"leaves out {lost.sum():,} of {len(lost):,} {what} ({lost.mean():.0%})"
+
+
+def _undecided(
+    panel: Panel, layout: Layout, short: Bools, needed: Bools, costs: dict[str, str]
+) -> InputError:
+    event = int(short.argmax())
+    alone = panel.with_events(np.arange(len(short)) == event).dense()
+    model = int((np.isnan(alone.by_symbol[0]).any(axis=-1) & needed).argmax())
+    choices = "; ".join(f"{choice} {cost}" for choice, cost in costs.items())
+    reasons = {"uniform": f"needs {spelled('symbols')}", "zero": "is for likelihoods"}
+    refused = f"{layout.missing} {reasons.get(str(layout.missing), 'would leave too little')}. "
+    return InputError(
+        f"forecasts are missing or incomplete, the first of {panel.names[model]!r} at "
+        f"{panel.place(event, model)}. {refused.capitalize() if layout.missing else ''}"
+        f"Choose with {spelled('missing')}: {choices}"
     )
 
 
-def _loss_of(kept: Bools, what: str) -> str:
-    return f"leaves out {(~kept).sum():,} of {len(kept):,} {what} ({1 - kept.mean():.0%})"
-
-
-def _symbol_count(layout: Layout) -> int:
-    if layout.likelihoods and not layout.symbols:
-        raise InputError(
-            "a uniform likelihood depends on how many symbols there are; give --symbols"
-        )
-    return len(layout.symbols) if layout.likelihoods else 2
-
-
-def _uniform(scale: Scale, symbols: int) -> float:
-    if not scale.sums_to_one:
-        return {"counts": 1, "odds": symbols, "logit": 0}[scale.name]
-    return (-np.log(symbols) if scale.logarithmic else 1 / symbols) / scale.factor
-
-
-def _fill_omitted_zeros(values: Floats, scale: Scale) -> int:
+def _with_omitted_zeros(panel: Panel, layout: Layout, check_spelling: bool) -> Panel:
     """Long tables often have no row for a probability of 0."""
-    if not scale.sums_to_one:
-        return 0
+    scale, values = layout.form("symbols").units, panel.by_symbol
+    if not scale.sums_to_one or values.shape[-1] == 1:
+        return panel
+    absent = np.isnan(values)
+    partial = absent.any(axis=-1) & ~absent.all(axis=-1)
     with np.errstate(over="ignore"):
-        complete = np.abs(np.nansum(scale.masses(values), axis=2, keepdims=True) - 1) < 1e-6
-    omitted = np.isnan(values) & complete
-    values[omitted] = scale.lowest
-    return int(omitted.sum())
+        partial[partial] = np.abs(np.nansum(scale.masses(values[partial]), axis=-1) - 1) < 1e-6
+    if not partial.any():
+        return panel
+    if check_spelling and panel.symbols and absent.any(axis=-1).all():
+        # A misspelt symbol looks like a new one, to which every other forecast gives 0.
+        rarest = int(absent.reshape(-1, absent.shape[-1]).sum(axis=0).argmax())
+        event = int(panel.tally(~absent[..., rarest])[0].argmax())
+        raise InputError(
+            f"no forecast has all of the symbols {listing(panel.symbols)}; the rarest is "
+            f"{panel.symbols[rarest]!r}, at {panel.place(event, None, rarest)}. Correct its "
+            f"spelling, or list them all in {spelled('symbols')} to take absent ones as 0"
+        )
+    absent &= partial[..., None]
+    values[absent] = scale.impossible
+    return panel.noting(f"Took {absent.sum():,} absent probabilities as 0, as the others sum to 1.")
+
+
+def _filled(panel: Panel, layout: Layout) -> Panel:
+    values = panel.values
+    kind = "likelihoods" if layout.likelihoods else "binary" if values.ndim == 2 else "symbols"
+    # With the pool's own floor, so that a fit and its later forecasts fill alike.
+    form = replace(layout, floor=None).form(kind)
+    symbols = values.shape[2] if values.ndim == 3 else len(layout.symbols) or 2
+    neutral = on_scale(np.array(-np.log(symbols)), form.units, binary=kind == "binary")
+    step = max(1, _BLOCK_CELLS // values[0].size)
+    for start in range(0, len(values), step):
+        block = values[start : start + step]
+        gaps: Any = np.isnan(block) if block.ndim == 2 else np.isnan(block).any(axis=2)
+        block[gaps] = form.units.impossible if layout.missing == "zero" else neutral
+        if layout.missing == "mean" and gaps.any():
+            with panel.naming_cells(start):  # or a bad value would be blamed on its mean
+                RowChecker(form, panel.names, Rows(block), 0).check()
+            block[gaps] = _mean(block, ~gaps, form)[np.nonzero(gaps)[0]]
+    return panel
+
+
+def _mean(values: Floats, present: Bools, form: PredictionForm) -> Floats:
+    """Of the forecasts that are present, or of their logarithms, as the pool mixes."""
+    if form.kind == "binary":
+        logits = form.logits(values)
+        logs = -softplus(np.stack([logits, -logits], axis=-1))
+    else:
+        logs = form.log_probabilities(values).reshape(*present.shape, -1)
+    present, count = present[..., None], present.sum(axis=1, keepdims=True)
+    if form.pooling.exponential:
+        mean = np.where(present, logs, 0).sum(axis=1) / count
+        mean -= log_sum_exp(mean, -1)
+    else:
+        mean = log_sum_exp(np.where(present, logs, -np.inf), 1)[:, 0] - np.log(count)
+    if form.kind == "binary" and form.scale == "logit":
+        return mean[:, 1] - mean[:, 0]
+    if form.kind == "binary":
+        return on_scale(np.minimum(mean[:, 1], 0), form.units)
+    return on_scale(mean if values.ndim == 3 else mean[:, 0], form.units)
+
+
+def on_scale(logs: Floats, scale: Scale, binary: bool = False) -> Floats:
+    """Natural logarithms of probabilities, as a file on this scale would write them."""
+    with np.errstate(divide="ignore", over="ignore"):
+        if binary and scale.name == "logit":
+            return logs - np.log(0.0 - np.expm1(logs))
+        if scale.logarithmic:
+            return logs / scale.factor
+        return np.exp(-logs) if scale.name == "odds" else np.exp(logs) / scale.factor

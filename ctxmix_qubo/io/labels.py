@@ -1,13 +1,16 @@
 """Columns of text as integer codes, and the matching of names between tables."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ctxmix_qubo.io.casts import TRUTHS
+from ctxmix_qubo.io.cells import TRUTHS, is_number
 from ctxmix_qubo.support.arrays import Ints
+from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.text import listing
 
 
 def folded(name: str) -> str:
@@ -17,7 +20,7 @@ def folded(name: str) -> str:
 
 def as_number(name: str) -> float | None:
     try:
-        return float(TRUTHS.get(folded(name), name.replace(",", ".")))
+        return float(name.replace(",", ".")) if is_number(name) else TRUTHS.get(folded(name))
     except ValueError:
         return None
 
@@ -27,81 +30,87 @@ def match(wanted: Sequence[str], known: Sequence[str], numerically: bool = False
     found = np.full(len(wanted), -1)
     forms: list[Callable[[str], object]] = [str, folded, as_number]
     for form in forms[: 3 if numerically else 2]:
+        if not (unmatched := np.flatnonzero(found < 0).tolist()):
+            break
         index: dict[object, int] = {}
-        for position, name in enumerate(known):
-            index[form(name)] = -1 if form(name) in index else position
+        for position, name in enumerate(map(form, known)):
+            index[name] = -1 if name in index else position
         index.pop(None, None)
-        for i in np.flatnonzero(found < 0).tolist():
-            found[i] = index.get(form(wanted[i]), -1)
+        found[unmatched] = [index.get(form(wanted[i]), -1) for i in unmatched]
     return found
 
 
-def first_appearance(codes: Ints) -> tuple[Ints, Ints]:
-    """Renumber codes from 0 in the order in which they appear. Also gives each one's first row."""
-    count = int(codes.max(initial=-1)) + 1
-    if count > 4 * len(codes):
-        distinct, codes = np.unique(codes, return_inverse=True)
-        count = len(distinct)
-    firsts = np.full(count, len(codes))
-    np.minimum.at(firsts, codes, np.arange(len(codes)))
-    order = np.argsort(firsts)[: (firsts < len(codes)).sum()]
-    numbers = np.empty(count, dtype=np.intp)
-    numbers[order] = np.arange(len(order))
-    return numbers[codes], firsts[order]
+def picked(wanted: Sequence[str], known: Sequence[str], what: str, where: str) -> list[int]:
+    """The positions of the wanted names among the known, which must have them all."""
+    positions = match(wanted, known).tolist()
+    if absent := [name for name, position in zip(wanted, positions, strict=True) if position < 0]:
+        raise InputError(f"{where} has no {what} {listing(absent)}; it has {listing(known)}")
+    return positions
 
 
 @dataclass(frozen=True)
 class Labels:
-    codes: Ints  # −1 where the cell is blank
-    names: list[str]
+    codes: Ints  # each row's position in `names`
+    names: list[str]  # in the order in which they first appear; "" stands for an empty cell
 
     @classmethod
     def constant(cls, name: str, rows: int) -> "Labels":
-        return cls(np.zeros(rows, dtype=np.intp), [name])
+        return cls(np.zeros(rows, dtype=np.int32), [name])
 
     @classmethod
-    def trimmed(cls, codes: Ints, spellings: Sequence[str]) -> "Labels":
-        """Without outer spaces; a cell of nothing else is blank."""
-        numbering = {"": -1}
-        same = [numbering.setdefault(name.strip(), len(numbering) - 1) for name in spellings]
-        return cls(np.array([*same, -1])[codes], list(numbering)[1:])
+    def join(cls, columns: Sequence["Labels"], fold: bool = True) -> "Labels":
+        """One column after another. Names that fold alike become one, as first spelled."""
+        spellings = [name for column in columns for name in column.names]
+        codes, offset = [], 0
+        for column in columns:
+            codes.append(column.codes + offset if offset else column.codes)
+            offset += len(column.names)
+        whole = cls(np.concatenate(codes) if len(codes) > 1 else codes[0], spellings)
+        if not fold:
+            return whole.merged(spellings)
+        # Folding all the names as one string is many times faster.
+        forms = folded("\0".join(spellings)).split("\0")
+        return whole.merged(forms if len(forms) == offset else list(map(folded, spellings)))
 
-    @classmethod
-    def join(cls, parts: Sequence["Labels"], fold: bool = True) -> "Labels":
-        """One numbering for rows that are not blank, by first appearance and first spelling."""
-        spellings = [name for part in parts for name in part.names]
-        offsets = np.cumsum([0, *(len(part.names) for part in parts)])
-        shifted = zip(parts, offsets, strict=False)
-        raw = np.concatenate([part.codes + offset for part, offset in shifted])
-        in_order, firsts = first_appearance(raw)
-        used = [spellings[code] for code in raw[firsts].tolist()]
-        numbering: dict[str, tuple[int, str]] = {}
-        same = [
-            numbering.setdefault(folded(s) if fold else s, (len(numbering), s))[0] for s in used
-        ]
-        return cls(np.array(same)[in_order], [name for _, name in numbering.values()])
+    def merged(self, forms: Sequence[Hashable]) -> "Labels":
+        """With one code for the names that have the same form."""
+        numbering = {form: code for code, form in enumerate(dict.fromkeys(forms))}
+        if len(numbering) == len(forms):
+            return self
+        same = np.array([numbering[form] for form in forms], dtype=np.int32)
+        firsts = np.unique(same, return_index=True)[1].tolist()
+        return Labels(same[self.codes], [self.names[first] for first in firsts])
 
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Labels":
+    def __getitem__(self, rows: Any) -> "Labels":
         return Labels(self.codes[rows], self.names)
 
     def text(self, row: int) -> str:
-        return self.names[self.codes[row]] if self.codes[row] >= 0 else ""
+        return self.names[self.codes[row]]
 
-    def mapped(self, per_name: np.ndarray, blank: float) -> np.ndarray:
-        """Each row's entry of `per_name`."""
-        return np.append(per_name, blank)[self.codes]
+    def tolist(self) -> list[str]:
+        return [self.names[code] for code in self.codes.tolist()]
+
+    def first_row(self, code: int) -> int:
+        return int((self.codes == code).argmax())
 
 
 def combined(columns: Sequence[Labels]) -> tuple[Ints, Ints]:
-    """A number for each distinct combination of labels, and each combination's first row."""
-    codes: Ints = np.zeros(len(columns[0]), dtype=np.int64)
-    count = 1
-    for column in columns:
-        if count * (len(column.names) + 1) >= 1 << 62:
-            codes, count = first_appearance(codes)[0], len(codes)
-        codes = codes * (len(column.names) + 1) + column.codes + 1
-        count *= len(column.names) + 1
-    return first_appearance(codes)
+    """A number for each distinct combination of labels, by first appearance, and its first row."""
+    codes, count = columns[0].codes, len(columns[0].names)
+    for column in columns[1:]:
+        codes = codes.astype(np.int64, copy=False) * len(column.names) + column.codes
+        count *= len(column.names)
+        if count > 4 * len(codes):
+            distinct, codes = np.unique(codes, return_inverse=True)
+            count = len(distinct)
+    # An event's rows usually stand together, and only the first of each run matters.
+    starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)
+    firsts = np.full(count, len(codes))
+    np.minimum.at(firsts, codes[starts], starts)
+    order = np.argsort(firsts)[: (firsts < len(codes)).sum()]
+    numbers = np.empty(count, dtype=np.intp)
+    numbers[order] = np.arange(len(order))
+    return numbers[codes], firsts[order]

@@ -14,7 +14,9 @@ def near_duplicates(problem: Problem) -> list[str]:
     events = max(2, _SAMPLE_VALUES // int(np.prod(values.shape[2:])))
     sample = np.asarray(values[:: max(1, len(values) // events)])
     with np.errstate(over="ignore"):
-        shares = problem.form.probabilities(sample).swapaxes(0, 1).reshape(problem.n_models, -1)
+        shares = (
+            problem.plain_form.probabilities(sample).swapaxes(0, 1).reshape(problem.n_models, -1)
+        )
         shares = np.minimum(shares, 1e100) - np.minimum(shares, 1e100).mean()
     products = shares @ shares.T
     spread = np.diag(products) + np.diag(products)[:, None]

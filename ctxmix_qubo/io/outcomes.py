@@ -1,180 +1,265 @@
-"""What the tables say of each event: its outcome, its sample weight and its group."""
+"""What tables say of each event beside its forecasts: its outcome, its weight and its group."""
 
+import os
+import re
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from ctxmix_qubo.io.casts import BLANKS
-from ctxmix_qubo.io.labels import Labels, as_number, folded, match
-from ctxmix_qubo.io.panel import Events, describe_keys
-from ctxmix_qubo.io.parts import Part
+from ctxmix_qubo.io.cells import date_readings, is_gap
+from ctxmix_qubo.io.columns import slots_matching
+from ctxmix_qubo.io.expressions import Expression
+from ctxmix_qubo.io.formats import open_sheet
+from ctxmix_qubo.io.joins import Join, Statement, agreed
+from ctxmix_qubo.io.labels import Labels, as_number, match
+from ctxmix_qubo.io.paths import is_path
+from ctxmix_qubo.io.sheet import Sheet
+from ctxmix_qubo.problem.layout import Layout
 from ctxmix_qubo.support.arrays import Floats, Ints
-from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.errors import InputError, spelled
 from ctxmix_qubo.support.text import listing
 
-Source = tuple[Part, Ints]  # a part, and each of its rows' event
+_OPERATOR = re.compile(r"[<>=(]|\b(is|in|like|not)\b", re.IGNORECASE)
 
 
-class Agreed:
-    """One value for each slot, on which every row that speaks of it must agree."""
+def fact_columns(sheet: Sheet, layout: Layout) -> set[int]:
+    """The columns of a sheet of predictions that options give another meaning."""
+    names = {o: getattr(layout, o) for o in ("sample_weight", "group_column", "costs")}
+    columns = {sheet.column(name, option) for option, name in names.items() if sheet.has(name)}
+    if layout.target:
+        columns.add(sheet.column(layout.target, "target"))
+    if layout.outcome and layout.outcome_file is None:
+        columns |= _outcome_columns(sheet, layout.outcome)
+    elif layout.outcome and sheet.has(layout.outcome):
+        columns.add(sheet.column(layout.outcome, "outcome"))
+    return columns
 
-    def __init__(self, slots: int, what: str, hint: str = "") -> None:
-        self.values, self._what, self._hint = np.full(slots, np.nan), what, hint
-        self._stated: list[tuple[Part, int, Ints, Floats]] = []
 
-    def state(self, part: Part, field: int, slots: Ints, values: Floats) -> None:
-        self._stated.append((part, field, slots, values))
-        rows = np.flatnonzero((slots >= 0) & ~np.isnan(values))
-        fresh = rows[np.isnan(self.values[slots[rows]])][::-1]  # so that the first row wins
-        self.values[slots[fresh]] = values[fresh]
-        if len(differing := rows[self.values[slots[rows]] != values[rows]]):
-            row = int(differing[0])
-            raise InputError(
-                f"conflicting {self._what}: {self._first_place(slots[row])} and "
-                f"{part.cells.place(row, field)}{self._hint}"
+def _expression(sheet: Sheet, outcome: str) -> Expression | None:
+    is_one = not sheet.has(outcome) and _OPERATOR.search(outcome)
+    return Expression.parse(outcome, "outcome") if is_one else None
+
+
+def _outcome_columns(sheet: Sheet, outcome: str) -> set[int]:
+    if "{symbol}" in outcome:
+        return {slot.column for slot in slots_matching(sheet, outcome)}
+    expression = _expression(sheet, outcome)
+    return set(expression.operands(sheet) if expression else [sheet.column(outcome, "outcome")])
+
+
+class Facts:
+    """Reads `found`: outcomes, sample weights and groups, by event. What is not known is NaN."""
+
+    def __init__(self, join: Join, layout: Layout, symbols: Sequence[str] | None) -> None:
+        """`symbols` names the last axis of the predictions; None if they have none."""
+        self._layout, self._joins = layout, [join]
+        self._symbols = list(symbols or layout.symbols)
+        self._notes: list[str] = []
+        self.found: dict[str, Any] = {}
+        if layout.target:
+            self.found["outcomes"] = self._numbers(join, layout.target, "target", "targets")
+        elif layout.outcome_file is not None:
+            own, outcome = self._attach(layout.outcome_file, layout.outcome, "outcome")
+            self.found["outcomes"] = own.for_events(self._outcomes(own, outcome))
+        elif layout.outcome:
+            self.found["outcomes"] = self._outcomes(join, layout.outcome)
+        if layout.sample_weight is not None:
+            own, name = self._holder(layout.sample_weight, "sample_weight")
+            self.found["sample_weight"] = self._numbers(
+                own, name, "sample_weight", "sample weights"
             )
+        if layout.group_column is not None:
+            self.found["groups"] = self._groups(*self._holder(layout.group_column, "group_column"))
 
-    def _first_place(self, slot: int) -> str:
-        return next(
-            part.cells.place(int(hits.argmax()), field)
-            for part, field, slots, values in self._stated
-            if (hits := (slots == slot) & (values == self.values[slot])).any()
-        )
+    @property
+    def sheets(self) -> list[Sheet]:
+        return [sheet for join in self._joins for sheet in join.sheets]
 
+    @property
+    def notes(self) -> list[str]:
+        attached = (sheet for join in self._joins[1:] for sheet in join.sheets)
+        return [*(note for sheet in attached for note in sheet.notes), *dict.fromkeys(self._notes)]
 
-def read_outcomes(
-    sources: Sequence[Source], events: Events, symbols: Sequence[str] | None
-) -> Floats:
-    """Each event's symbol number, or NaN."""
-    hint = "; does --keys name every column that tells events apart?"
-    outcome = Agreed(events.count, "outcomes for one event", hint)
-    marks = Agreed(events.count * len(symbols or ()), "outcomes for one event", hint)
-    for part, rows in sources:
-        for field, flags, numbers in _marks(part, rows, symbols):
-            marks.state(
-                part, field, np.where(rows < 0, -1, rows * len(symbols or ()) + numbers), flags
-            )
-            outcome.state(part, field, rows, np.where(flags == 1, numbers, np.nan))
-            if field == part.roles.get("outcome"):
-                break
-        else:
-            if "outcome" in part.roles:
-                outcome.state(part, part.roles["outcome"], rows, _named(part, rows, symbols))
-    if np.isnan(outcome.values).any():
-        _require_like_keys(events, np.flatnonzero(np.isnan(outcome.values)))
-    return outcome.values
+    def _attach(self, source: Any, name: str | None, option: str) -> tuple[Join, str]:
+        """Another file, and its column: `name`, or else the only one beside the keys."""
+        layout = self._layout
+        if not is_path(source) and not hasattr(source, "keys") and np.ndim(source) == 1:
+            source = {name or option: source}
+        wanted = [*layout.keys, name or option]
+        sheet = open_sheet(source, replace(layout, sheet=None), wanted)
+        if name is None:
+            other = {*sheet.index, *(sheet.column(k, "keys") for k in layout.keys if sheet.has(k))}
+            rest = [title for c, title in enumerate(sheet.header) if title and c not in other]
+            if len(rest) != 1:
+                advice = f"; name it with {spelled('outcome')}" * (option == "outcome")
+                raise InputError(
+                    f"{sheet.name} must have one column for {spelled(option)} beside the keys, "
+                    f"not {listing(rest) or 'none'}{advice}"
+                )
+            name = rest[0]
+        self._joins.append(self._joins[0].attach(sheet, layout, _outcome_columns(sheet, name)))
+        return self._joins[-1], name
 
-
-def _named(part: Part, rows: Ints, symbols: Sequence[str] | None) -> Floats:
-    """Outcomes that are given by name, or as 0 and 1."""
-    field = part.roles["outcome"]
-    if symbols is None:
-        return _flags(part, field, rows, part.cells.numbers(field))
-    return _symbol_numbers(part, field, rows, part.cells.columns[field], symbols)
-
-
-def _symbol_numbers(
-    part: Part, field: int, rows: Ints, labels: Labels, symbols: Sequence[str]
-) -> Floats:
-    found = match(labels.names, symbols, numerically=True).astype(float)
-    found[(found < 0) & np.isin([folded(name) for name in labels.names], BLANKS)] = np.nan
-    numbers = labels.mapped(found, np.nan)
-    if (unknown := (numbers < 0) & (rows >= 0)).any():
-        row = int(unknown.argmax())
-        raise InputError(
-            f"{part.cells.place(row, field)}: {labels.text(row)!r} is not one of the symbols "
-            f"{listing(symbols)}"
-        )
-    return numbers
-
-
-def _flags(part: Part, field: int, rows: Ints, values: Floats) -> Floats:
-    if (wrong := (values != 0) & (values != 1) & ~np.isnan(values) & (rows >= 0)).any():
-        row = int(wrong.argmax())
-        raise InputError(
-            f"{part.cells.place(row, field)}: the outcome {values[row]:g} is not 0 or 1; "
-            "name the two labels in order with --symbols, or give --outcome as a comparison"
-        )
-    return values
-
-
-def _marks(part: Part, rows: Ints, symbols: Sequence[str] | None) -> list[tuple[int, Floats, Ints]]:
-    """One-hot outcomes, wide or long: each field, its 0s and 1s, and the symbols they speak of."""
-    if part.one_hot:
-        names = [str(slot.symbol) for _, slot in part.one_hot]
-        numbers = match(names, symbols or (), numerically=True)
-        if sorted(numbers) != list(range(len(symbols or ()))):
+    def _holder(self, source: Any, option: str) -> tuple[Join, str]:
+        """The sheets that have this column; or else the file, or the array, that it is."""
+        for join in self._joins:
+            if own := [i for i, sheet in enumerate(join.sheets) if sheet.has(source)]:
+                sheets, rows = [join.sheets[i] for i in own], [join.of_rows[i] for i in own]
+                return replace(join, sheets=sheets, of_rows=rows), source
+        if isinstance(source, str) and not os.path.exists(source):
+            known = listing((name for sheet in self.sheets[:1] for name in sheet.header), 12)
             raise InputError(
-                f"{part.sheet.name} has outcome columns for {listing(names)}, but the "
-                f"predictions' symbols are {listing(symbols or ()) or 'not named'}"
+                f"there is no column {source!r} ({spelled(option)}), and no such file"
+                + (f"; the columns are {known}" if known else "")
+            )
+        return self._attach(source, None, option)
+
+    @staticmethod
+    def _numbers(join: Join, name: str, option: str, what: str) -> Floats:
+        statements = [
+            Statement(sheet, column, rows, sheet.numbers(column))
+            for sheet, rows in zip(join.sheets, join.of_rows, strict=True)
+            for column in [sheet.column(name, option)]
+        ]
+        return join.for_events(agreed(statements, join.count, f"{what} for one event"))
+
+    @staticmethod
+    def _groups(join: Join, name: str) -> Any:
+        """Each event's own label, or "" if it has none."""
+        columns = [sheet.column(name, "group_column") for sheet in join.sheets]
+        labels = Labels.join([s.names(c) for s, c in zip(join.sheets, columns, strict=True)])
+        codes = np.split(labels.codes.astype(float), np.cumsum(list(map(len, join.sheets)))[:-1])
+        statements = list(map(Statement, join.sheets, columns, join.of_rows, codes))
+        found = join.for_events(agreed(statements, join.count, "groups for one event"))
+        names, readings = labels.names, date_readings(labels.names)
+        if readings and all(reading == readings[0] for reading in readings) and all(readings[0]):
+            # However dates are written, they are ordered by value.
+            names = [str(date).removesuffix(" 00:00:00") for date in readings[0]]
+        return np.array([*names, ""])[np.nan_to_num(found, nan=-1).astype(np.intp)]
+
+    def _outcomes(self, join: Join, outcome: str) -> Floats:
+        """Positions among the symbols; or, if some are soft, (events, symbols) shares."""
+        labels, marks = [], []
+        for sheet, rows in zip(join.sheets, join.of_rows, strict=True):
+            if "{symbol}" in outcome:
+                marks += self._marks_in_columns(sheet, rows, outcome)
+                continue
+            expression = _expression(sheet, outcome)
+            column = expression.add_to(sheet) if expression else sheet.column(outcome, "outcome")
+            if in_rows := self._marks_in_rows(sheet, rows, column):
+                marks.append(in_rows)
+            else:
+                labels.append(Statement(sheet, column, rows, self._positions(sheet, rows, column)))
+        what = "outcomes for one event"
+        hint = f"; does {spelled('keys')} name every column that tells events apart?"
+        if marks:
+            width = len(self._symbols)
+            table = np.nan_to_num(agreed(marks, join.count * width, what, hint)).reshape(-1, width)
+            if not np.isin(table, (0, 1)).all():
+                table[~table.any(axis=1)] = np.nan
+                return self._soft(table)
+            for sheet, column, places, values in marks:
+                events, symbols = np.divmod(places, width)
+                labels.append(
+                    Statement(sheet, column, events, np.where(values == 1, symbols, np.nan))
+                )
+        found = agreed(labels, join.count, what, hint)
+        soft = not self._symbols and ((found > 0) & (found < 1)).any()
+        return self._soft(np.column_stack([1 - found, found])) if soft else found
+
+    def _soft(self, table: Floats) -> Floats:
+        self._notes.append(
+            "The outcomes are not all 0 or 1, so they count as shares of the symbols."
+        )
+        return table
+
+    def _positions(self, sheet: Sheet, rows: Ints, column: int) -> Floats:
+        """Each row's symbol; without symbols, the share of the second."""
+        if self._symbols:
+            return self._symbol_numbers(sheet, rows >= 0, column, numbered=True)
+        values = sheet.numbers(column, truths=True, large=False)
+        if (wrong := ((values < 0) | (values > 1)) & (rows >= 0)).any():
+            row = int(wrong.argmax())
+            raise InputError(
+                f"{sheet.place(row, column)}: the outcome {values[row]:g} is not 0 or 1; name the "
+                f"two labels in order with {spelled('symbols')}, or make the outcome a comparison"
+            )
+        return values
+
+    def _symbol_numbers(self, sheet: Sheet, counted: Any, column: int, numbered: bool) -> Floats:
+        """With `numbered`, 0, 1, 2 may stand for the symbols in the order that the user gave."""
+        labels, symbols = sheet.labels(column), self._symbols
+        found = match(labels.names, symbols, numerically=True)
+        positions = match(labels.names, list(map(str, range(len(symbols)))), numerically=True)
+        numbered &= bool((found < 0).all() and (positions >= 0).any())
+        numbered &= all(as_number(symbol) is None for symbol in symbols)
+        if numbered and self._layout.symbols:
+            found = positions
+            self._notes.append(f"Took the outcomes 0, 1, ... to be {listing(symbols)}.")
+        meanings = np.where((found < 0) & list(map(is_gap, labels.names)), np.nan, found)
+        numbers = meanings[labels.codes]
+        if (meanings < 0).any() and (unknown := (numbers < 0) & counted).any():
+            row, order = int(unknown.argmax()), spelled("symbols")
+            hint = f"; numbers count from 0, in the order of {order}" if numbered else ""
+            if symbols == list(map(str, range(len(symbols)))):
+                hint = f"; name them in order with {order}"
+            raise InputError(
+                f"{sheet.place(row, column)}: {labels.text(row)!r} is not one of the symbols "
+                f"{listing(symbols)}{hint}"
+            )
+        return numbers
+
+    def _marks_in_columns(self, sheet: Sheet, rows: Ints, pattern: str) -> list[Statement]:
+        slots = slots_matching(sheet, pattern)
+        names = [str(slot.symbol) for slot in slots]
+        numbers = match(names, self._symbols, numerically=True)
+        if sorted(numbers) != list(range(len(self._symbols))):
+            raise InputError(
+                f"{sheet.name} has outcome columns for {listing(names)}, but the predictions' "
+                f"symbols are {listing(self._symbols) or 'not named'}"
             )
         return [
-            (
-                field,
-                _flags(part, field, rows, part.cells.numbers(field)),
-                np.full(len(rows), number),
-            )
-            for (field, _), number in zip(part.one_hot, numbers, strict=True)
+            self._marks(sheet, slot.column, rows, number, sheet.numbers(slot.column, truths=True))
+            for slot, number in zip(slots, numbers, strict=True)
         ]
-    if symbols is None or not {"outcome", "symbol"} <= set(part.roles):
-        return []
-    field, labels = part.roles["outcome"], part.cells.columns[part.roles["outcome"]]
-    values = [np.nan if folded(name) in BLANKS else as_number(name) for name in labels.names]
-    flags = labels.mapped(
-        np.array([-1 if value is None else value for value in values], float), np.nan
-    )
-    stated = (rows >= 0) & ~np.isnan(flags)
-    if not np.isin(flags[stated], (0, 1)).all():
-        return []
-    # Where the symbols are themselves 0 and 1, only marks differ between the rows of one event.
-    varies = len(np.intersect1d(rows[stated & (flags == 0)], rows[stated & (flags == 1)]))
-    if part.values and not varies and (match(["0", "1"], symbols, numerically=True) >= 0).all():
-        return []
-    own = part.roles["symbol"]
-    happened = np.where(flags == 1, rows, -1)
-    positions = _symbol_numbers(part, own, happened, part.cells.columns[own], symbols)
-    known = positions >= 0
-    return [(field, np.where(known, flags, np.nan), np.where(known, positions, 0).astype(np.intp))]
+
+    def _marks_in_rows(self, sheet: Sheet, rows: Ints, column: int) -> Statement | None:
+        """In a long table, a column may say how far each row's own symbol happened."""
+        name = self._layout.symbol_column
+        if (
+            not name
+            or not sheet.has(name)
+            or (own := sheet.column(name, "symbol_column")) == column
+        ):
+            return None
+        if any(as_number(n) is None and not is_gap(n) for n in sheet.labels(column).names):
+            return None
+        values = sheet.numbers(column, truths=True)
+        stated = (rows >= 0) & ~np.isnan(values)
+        # A label is the same in the rows of an event's several symbols.
+        if _varies(rows[stated], sheet.labels(own).codes[stated]) and not _varies(
+            rows[stated], values[stated]
+        ):
+            return None
+        symbols = self._symbol_numbers(sheet, stated & (values > 0), own, numbered=False)
+        known = symbols >= 0
+        positions = np.where(known, symbols, 0).astype(np.intp)
+        return self._marks(sheet, column, np.where(known, rows, -1), positions, values)
+
+    def _marks(
+        self, sheet: Sheet, column: int, rows: Ints, symbols: Any, values: Floats
+    ) -> Statement:
+        if (wrong := ((values < 0) | np.isinf(values)) & (rows >= 0)).any():
+            place = sheet.place(int(wrong.argmax()), column)
+            raise InputError(f"{place}: an outcome's count or share cannot be negative or infinite")
+        places = np.where(rows < 0, -1, rows * len(self._symbols) + symbols)
+        return Statement(sheet, column, places, values)
 
 
-def _require_like_keys(events: Events, lacking: Ints) -> None:
-    """A spreadsheet drops leading zeros and rewrites dates; that must not pass for "no outcome"."""
-    strangers = range(len(next(iter(events.strangers.values()), ())))
-    if not strangers:
-        return
-
-    def loose(keys: dict[str, Labels], row: int) -> tuple[object, ...]:
-        return tuple(_digits(labels.text(row)) for labels in keys.values())
-
-    spelled = {loose(events.strangers, row): row for row in strangers}
-    for event in lacking.tolist():
-        if (row := spelled.get(loose(events.keys, event))) is not None or len(
-            lacking
-        ) == events.count:
-            raise InputError(
-                f"the keys are written differently in the two files: the predictions have "
-                f"{events.describe(event)}, and the outcomes "
-                f"{describe_keys(events.strangers, row or 0)}"
-            )
-
-
-def _digits(text: str) -> object:
-    number = as_number(text)
-    return folded(text) if number is None else number
-
-
-def read_per_event(sources: Sequence[Source], role: str, count: int, what: str) -> Floats | None:
-    """A number, or for labels a code, that each event's rows share; None if no part has it."""
-    sources = [(part, rows) for part, rows in sources if role in part.roles]
-    if not sources:
-        return None
-    agreed = Agreed(count, what)
-    columns = [part.cells.columns[part.roles[role]] for part, _ in sources]
-    if isinstance(columns[0], Labels):
-        codes = Labels.join([part.cells.labels(part.roles[role]) for part, _ in sources]).codes
-        columns = np.split(codes.astype(float), np.cumsum([len(rows) for _, rows in sources])[:-1])
-    else:
-        columns = [part.numbers(role) for part, _ in sources]
-    for (part, rows), values in zip(sources, columns, strict=True):
-        agreed.state(part, part.roles[role], rows, values)
-    return agreed.values
+def _varies(events: Ints, values: Any) -> bool:
+    """Whether the rows of some event have different values."""
+    last = np.empty(events.max(initial=0) + 1, dtype=values.dtype)
+    last[events] = values
+    return bool((last[events] != values).any())

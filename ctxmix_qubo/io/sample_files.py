@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ctxmix_qubo.io.array_files import load_arrays
+from ctxmix_qubo.io.paths import load_arrays
 from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.files import PathLike
 

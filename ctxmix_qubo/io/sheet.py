@@ -1,313 +1,233 @@
-"""One table (text, Parquet or a data frame), read through DuckDB into NumPy columns."""
+"""`Sheet`: one table's cells under its header, whatever file they came from."""
 
-import glob
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ctxmix_qubo.io.casts import AMBIGUOUS, BLANKS, UNREADABLE, Kind, Notation, quoted, trimmed
-from ctxmix_qubo.io.expressions import Expression
+from ctxmix_qubo.io.cells import EITHER_MARK, NUMBER, Notation, is_gap
 from ctxmix_qubo.io.labels import Labels, folded, match
-from ctxmix_qubo.io.text_files import TITLE_HINT, TextFile
-from ctxmix_qubo.problem.inputs import distinct
-from ctxmix_qubo.problem.layout import Layout
-from ctxmix_qubo.support.arrays import Floats, Ints
-from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.arrays import Bools, Floats, Ints
+from ctxmix_qubo.support.errors import InputError, spelled
 from ctxmix_qubo.support.text import listing
 
-# What to read: a column's position, or an expression; and as what.
-Field = tuple[int | Expression, Kind]
+Body = tuple[list[pa.ChunkedArray], Ints]  # the columns, and each row's number in its file
 
-_USUALLY_PLAIN = ("small", "large")
-
-
-@dataclass(frozen=True)
-class Reader:
-    connection: Any
-    scratch: Path
-    layout: Layout
+_SAVED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
 
-@contextmanager
-def reading(layout: Layout) -> Iterator[Reader]:
-    import duckdb
-
-    with TemporaryDirectory(prefix="ctxmix-") as scratch:
-        config: Any = {
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            "temp_directory": scratch,
-        }
-        with duckdb.connect(config=config) as connection:
-            connection.execute("SET enable_progress_bar = false")
-            # It would hoist each cast's rare branches, and run them on every cell.
-            connection.execute("SET disabled_optimizers = 'common_subexpressions'")
-            yield Reader(connection, Path(scratch), layout)
+def title_hint() -> str:
+    return f"if a title stands above the header, pass {spelled('skip_rows')}"
 
 
-def is_path(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike)
-
-
+@dataclass(eq=False)
 class Sheet:
-    def __init__(self, source: Any, reader: Reader) -> None:
-        self._connection, layout = reader.connection, reader.layout
-        self.name = os.fspath(source) if is_path(source) else "the table"
-        self._text: TextFile | None = None
-        self.index: range = range(0)  # the columns that were a data frame's index
-        suffix = Path(self.name).suffix.lower()
-        if suffix in (".xlsx", ".xls", ".ods", ".pkl", ".pickle", ".json", ".zip"):
-            raise InputError(f"{self.name}: save it as CSV, TSV, Parquet, .npy or .npz")
-        if suffix in (".npy", ".npz"):
-            raise InputError(f"{self.name} holds arrays, which cannot be joined to a table")
-        with self._translated_errors():
-            if is_path(source) and suffix not in (".parquet", ".pq"):
-                self._text = TextFile(Path(source), layout, reader.connection, reader.scratch)
-                self.header, (self._scan, self._parameters) = self._text.header, self._text.scan()
-                self._numeric = [False] * len(self.header)
-            else:
-                self._open_typed(source)
-        continental = self._text is not None and self._text.separator == ";"
-        percent_sign = 1.0 if layout.scale == "percent" else 0.01
-        self._notation = Notation(layout.decimal, continental, percent_sign)
-        if len(self.header) > 1 and sum(map(bool, self.header)) < 2 and self.header[0]:
-            raise InputError(f"{self.name}: the first row names only one column; {TITLE_HINT}")
+    """The body is loaded on first use, so that a header alone can be refused quickly."""
 
-    def _open_typed(self, source: Any) -> None:
-        if is_path(source):
-            path = glob.escape(str(Path(source).resolve(strict=True)))
-            table, self._parameters = "read_parquet(?, hive_partitioning = false)", [path]
-        else:
-            table, self._parameters = f"frame{id(self)}", []
-            self._connection.register(table, self._columns_of(source))
-        described = self._connection.execute(f"DESCRIBE FROM {table}", self._parameters).fetchall()
-        self.header = [row[0].strip() for row in described]
-        self._numeric = [row[1] in ("DOUBLE", "FLOAT") for row in described]
-        names = ", ".join(f'"#{i}"' for i in range(len(described)))
-        self._scan = f"{table} AS source({names})"
+    name: str
+    header: list[str]
+    load: Callable[[], Body]
+    notation: Notation = field(default_factory=Notation)
+    numbered: bool = False  # whether the file has no header, and its columns are "1", "2", ...
+    index: set[int] = field(default_factory=set)  # the columns that were a data frame's index
+    notes: list[str] = field(default_factory=list)
 
-    def _columns_of(self, source: Any) -> Any:
-        if isinstance(source, Mapping):
-            columns = {str(name): np.asarray(column) for name, column in source.items()}
-            if len(shapes := {column.shape for column in columns.values()}) != 1:
-                raise InputError(f"the columns need one length, not {listing(sorted(shapes))}")
-            return columns
-        if isinstance(source, list | tuple | np.ndarray):
-            raise InputError("a table needs named columns: give a file, a data frame or a mapping")
-        if hasattr(source, "reset_index"):
-            distinct(list(map(str, source.columns)), "the data frame's columns")
-            # DuckDB does not see a pandas index, which often holds the keys.
-            levels = [n for n in source.index.names if n is not None and n not in source]
-            self.index = range(len(levels))
-            return source.reset_index(levels) if levels else source
-        return source
+    def __post_init__(self) -> None:
+        if len(self.header) > 1 and self.header[0] and not any(self.header[1:]):
+            raise InputError(f"{self.name}: the first row names only one column; {title_hint()}")
+        self.index |= {i for i, name in enumerate(self.header) if _SAVED_INDEX.fullmatch(name)}
+        if self.header[:1] == [""] and "index" not in map(folded, self.header):
+            self.header[0] = "index"
+            self.index.add(0)
+        self._folded = set(map(folded, self.header))
+        self._rows: Ints | None = None
+        self._labels: dict[int, Labels] = {}
 
-    @contextmanager
-    def _translated_errors(self) -> Iterator[None]:
-        import duckdb
+    @cached_property
+    def _body(self) -> Body:
+        columns, lines = self.load()
+        empty = np.ones(len(lines), dtype=bool)
+        for column in columns:
+            if empty.any():
+                empty &= _empty(column)
+        if empty.all():
+            raise InputError(f"{self.name} has no rows")
+        return _taken(columns, lines, ~empty) if empty.any() else (columns, lines)
 
-        try:
-            yield
-        except duckdb.Error as error:
-            if self._text and "CSV" in str(error):
-                raise self._text.explain(error) from None
-            raise InputError(f"{self.name} cannot be read: {str(error).splitlines()[0]}") from None
+    @property
+    def lines(self) -> Ints:
+        return self._body[1]
 
-    def has(self, name: str) -> bool:
-        return folded(name) in map(folded, self.header)
+    @property
+    def rows(self) -> Ints:
+        """Each row's number among the file's rows, from 1, whatever `keep` has left out."""
+        return np.arange(1, len(self) + 1) if self._rows is None else self._rows
 
-    def require(self, name: str, option: str) -> None:
-        if not self.has(name):
-            raise InputError(
-                f"{self.name} has no column {name!r} ({option}); its first row has "
-                f"{listing(self.header, 12)}; {TITLE_HINT}"
-            )
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def keep(self, rows: Bools) -> None:
+        self._rows = self.rows[rows]
+        self._body, self._labels = _taken(*self._body, rows), {}
+
+    def add(self, cells: pa.ChunkedArray) -> int:
+        """Append a computed column, which has no name, and return its position."""
+        self._body[0].append(cells)
+        self.header.append("")
+        return len(self.header) - 1
+
+    def has(self, name: Any) -> bool:
+        return isinstance(name, str) and folded(name) in self._folded
 
     def column(self, name: str, option: str) -> int:
-        """A column's position. Case and spacing do not matter."""
-        self.require(name, option)
+        """The position of the column that an option names. Case and spacing do not matter."""
+        if not self.has(name):
+            raise InputError(f"{self.name} has no column {name!r} ({spelled(option)}); {self}")
         if (position := int(match([name], self.header)[0])) < 0:
             raise InputError(f"{self.name} has more than one column {name!r}")
         return position
 
-    def parse(self, text: str) -> Expression:
-        return Expression.parse(self._connection, text)
+    def __str__(self) -> str:
+        if self.numbered:
+            return f"it has no header, so its columns go by number, from 1 to {len(self.header)}"
+        return f"its first row has {listing(self.header, 12)}; {title_hint()}"
+
+    def expanded(self, names: Iterable[str]) -> tuple[str, ...]:
+        """With ranges such as 2-5 and 3- written out, where the columns' names are numbers."""
+        numbers = [name for name in self.header if name.isdecimal()]
+        written: list[str] = []
+        for name in names:
+            ends = re.fullmatch(r"(\d+)-(\d*)", name)
+            if ends and not self.has(name) and {ends[1], ends[2] or ends[1]} <= set(numbers):
+                low, high = int(ends[1]), float(ends[2] or "inf")
+                written += [number for number in numbers if low <= int(number) <= high] or [name]
+            else:
+                written.append(name)
+        return tuple(written)
 
     def place(self, row: int, column: int | None = None) -> str:
         """Where a cell is, as a spreadsheet would number it."""
-        number = self._text.line_of(row) if self._text else row + 1
-        return f"{self.name}, row {number}" + (
-            "" if column is None else f", column {self.header[column]!r}"
-        )
+        name = "" if column is None else self.header[column]
+        return f"{self.name}, row {self.lines[row]}" + (f", column {name!r}" if name else "")
 
-    def _cast(self, column: int, kind: Kind, brief: bool = False) -> str:
-        if self._numeric[column] and kind not in ("text", "date"):
-            return f"coalesce(\"#{column}\"::DOUBLE, 'nan'::DOUBLE)"
-        return self._notation.cast(f'"#{column}"::VARCHAR', kind, brief)
+    def labels(self, column: int) -> Labels:
+        """A column as text, without outer spaces."""
+        if column not in self._labels:
+            self._labels[column] = _encoded(_text(self._body[0][column]))
+        return self._labels[column]
 
-    def _typed(self, column: int, use: str, gaps: Sequence[str]) -> str:
-        """A column as an expression sees it, with NULL where it is blank or one of the `gaps`."""
-        text = trimmed(f'"#{column}"::VARCHAR')
-        text = f"(CASE WHEN NOT list_contains({list(gaps)}, lower({text})) THEN {text} END)"
-        if use == "text":
-            return f"{text} COLLATE NOCASE"
-        if use == "label":
-            return f"coalesce(TRY_CAST({text} AS DOUBLE)::VARCHAR, lower({text}))"
-        number = f"nullif({self._cast(column, 'large' if use == 'blank' else use)}, 'nan'::DOUBLE)"  # type: ignore[arg-type]
-        return f"TRY(make_timestamp(({number} * 1e6)::BIGINT))" if use == "date" else number
-
-    def _with_value(self, table: str, name: str, expression: Expression, filters: bool) -> str:
-        """`table` and one more column. Each expression has its own view of the columns' types."""
-        # To a filter NA may be a place. In an outcome it is a gap, unless the outcome names it.
-        gaps = [] if filters else [b for b in BLANKS if f"'{b}'" not in expression.sql.lower()]
-        typed = [
-            f"{self._typed(self.column(column, 'in an expression'), use, gaps)} AS {quoted(column)}"
-            for column, use in expression.columns.items()
-        ]
-        own = f"EXCLUDE ({', '.join(map(quoted, expression.columns))})" if typed else ""
-        inner = f"SELECT {', '.join(['*', *typed])} FROM {table}"
-        return f"(SELECT * {own}, {expression.sql} AS {name} FROM ({inner}))"
-
-    def read(self, fields: Sequence[Field], where: Expression | None = None) -> "Cells":
-        """The fields of the rows that meet `where` and are not empty."""
-        wanted: list[Field] = [*fields, (where, "flag")] if where else [*fields]
-        # Operands are read too, so that a cell that is no number is reported by its place.
-        operands: list[tuple[Field, bool]] = [
-            ((self.column(name, "in an expression"), use), source is where)
-            for source, _ in wanted
-            if isinstance(source, Expression)
-            for name, use in source.columns.items()
-            if use in ("large", "flag", "date")
-        ]
-        every = [*wanted, *(operand for operand, _ in operands)]
-        try:
-            columns = self._fetch(every, where)
-        except InputError:
-            # Most files can be read in place, so the tidy copy is made only for those that fail.
-            if not (self._text and self._text.tidy()):
-                raise
-            self._scan, self._parameters = self._text.scan()
-            columns = self._fetch(every, where)
-        rows = Cells(self, every, columns, np.arange(len(columns[0])))
-        kept = ~rows.blank(len(fields))
-        read = int(kept.sum())
-        if where:
-            kept &= columns[len(fields)] == 1
-        for field, (_, filters) in enumerate(operands, len(wanted)):
-            (rows if filters else rows.take(kept)).numbers(field)
-        if not kept.any():
-            raise InputError(f"{self.name} has no rows" + (" that meet --where" if read else ""))
-        rows = rows if kept.all() else rows.take(kept)
-        rows.filtered = read - int(kept.sum())
-        return rows
-
-    def _fetch(self, fields: Sequence[Field], where: Expression | None) -> list[Any]:
-        """Columns of plain numbers take the brief cast. Any that fail it are read again."""
-        columns = self._select(fields, where, brief=True)
-        plain = [i for i, (_, kind) in enumerate(fields) if kind in _USUALLY_PLAIN]
-        if again := [i for i in plain if (columns[i] == UNREADABLE).any()]:
-            reread = self._select([fields[i] for i in again], where, brief=False)
-            for i, column in zip(again, reread, strict=True):
-                columns[i] = column
-        return columns
-
-    def _select(self, fields: Sequence[Field], where: Expression | None, brief: bool) -> list[Any]:
-        table, outputs = self._scan, []
-        for i, (source, kind) in enumerate(fields):
-            if isinstance(source, int):
-                value = self._cast(source, kind, brief and kind in _USUALLY_PLAIN)
-            else:
-                table = self._with_value(table, f'"#e{i}"', source, filters=source is where)
-                value = self._notation.cast(f'"#e{i}"::VARCHAR', kind)
-            outputs.append(f"{value} AS out{i}")
-        with self._translated_errors():
-            query = f"SELECT {', '.join(outputs)} FROM {table}"
-            return self._query(query, [kind for _, kind in fields])
-
-    def _query(self, query: str, kinds: list[Kind]) -> list[Any]:
-        execute = self._connection.execute
-        if "text" not in kinds:
-            return list(execute(query, self._parameters).fetchnumpy().values())
-        # Text comes out as codes, since millions of Python strings would be slow.
-        execute(f"CREATE OR REPLACE TEMP TABLE cells AS {query}", self._parameters)
-        outputs, names = [], {}
-        for i, kind in enumerate(kinds):
-            if kind == "text":
-                values = (
-                    f"SELECT DISTINCT out{i}::VARCHAR COLLATE C FROM cells WHERE out{i} NOTNULL"
-                )
-                execute(f"CREATE OR REPLACE TYPE label{i} AS ENUM ({values})")
-                names[i] = execute(f"SELECT enum_range(NULL::label{i})").fetchone()[0]
-            code = f"coalesce(enum_code(out{i}::label{i})::INTEGER, -1)"
-            outputs.append(f"{code} AS code{i}" if i in names else f"out{i}")
-        columns = execute(f"SELECT {', '.join(outputs)} FROM cells").fetchnumpy().values()
-        return [Labels.trimmed(c, names[i]) if i in names else c for i, c in enumerate(columns)]
-
-    def cell(self, row: int, column: int) -> str:
-        query = f'SELECT "#{column}"::VARCHAR FROM {self._scan} LIMIT 1 OFFSET {row}'
-        return self._connection.execute(query, self._parameters).fetchone()[0] or ""
-
-
-@dataclass
-class Cells:
-    """Fields that were read from a sheet. Blank numbers are NaN."""
-
-    sheet: Sheet
-    fields: Sequence[Field]
-    columns: list[Any]
-    positions: Ints  # in the sheet
-    filtered: int = 0
-
-    def __len__(self) -> int:
-        return len(self.positions)
-
-    def take(self, chosen: np.ndarray) -> "Cells":
-        columns = [column[chosen] for column in self.columns]
-        return Cells(self.sheet, self.fields, columns, self.positions[chosen])
-
-    def blank(self, fields: int) -> np.ndarray:
-        blank = np.ones(len(self), dtype=bool)
-        for column in self.columns[:fields]:
-            if blank.any():
-                blank &= column.codes < 0 if isinstance(column, Labels) else np.isnan(column)
-        return blank
-
-    def place(self, row: int, field: int | None = None) -> str:
-        source = None if field is None else self.fields[field][0]
-        return self.sheet.place(
-            int(self.positions[row]), source if isinstance(source, int) else None
-        )
-
-    def numbers(self, field: int) -> Floats:
-        """A numeric field, or an error for the first cell that is no number."""
-        values, (source, kind) = self.columns[field], self.fields[field]
-        failed = (values <= AMBIGUOUS) & (values > -np.inf)
-        if not failed.any():
-            return values
-        row = int(failed.argmax())
-        place = self.place(row, field)
-        text = self.sheet.cell(self.positions[row], source) if isinstance(source, int) else "it"
-        if values[row] == AMBIGUOUS:
-            raise InputError(
-                f"{place}: {text!r} may have a decimal mark or a thousands mark; "
-                "pass --decimal , or --decimal ."
-            )
-        wanted = {"date": "a date as YYYY-MM-DD", "flag": "a number, true or false"}
-        hint = "; for labels, name them in order with --symbols" if kind == "flag" else ""
-        if kind in ("small", "large") and not text.strip("0123456789.,+- "):
-            hint = "; check --decimal"
-        raise InputError(f"{place}: {text!r} is not {wanted.get(kind, 'a number')}{hint}")
-
-    def labels(self, field: int) -> Labels:
-        """A text field in which no cell may be blank."""
-        labels = self.columns[field]
-        if (blank := labels.codes < 0).any():
-            raise InputError(f"{self.place(int(blank.argmax()), field)} is empty")
+    def names(self, column: int) -> Labels:
+        """`labels`, where no cell may be empty."""
+        labels = self.labels(column)
+        if "" in labels.names:
+            row = labels.first_row(labels.names.index(""))
+            raise InputError(f"{self.place(row, column)} is empty")
         return labels
+
+    def holds_text(self, column: int) -> bool:
+        """Whether a column has something in it, and no number."""
+        cells = self._body[0][column]
+        if _is_numeric(cells):
+            return False
+        for some in (cells[:16], cells):
+            if pc.any(pc.match_substring_regex(_text(some), NUMBER)).as_py():
+                return False
+        return not all(map(is_gap, self.labels(column).names))
+
+    def numbers(self, column: int, rows: Ints | slice | None = None, **notation: bool) -> Floats:
+        """A column's numbers, with NaN for gaps.
+
+        A slice of `rows` must begin at the top. `notation` sets fields of `Notation`.
+        """
+        cells, own = self._body[0][column], replace(self.notation, **notation)  # type: ignore[arg-type]
+        if rows is not None:
+            cells = cells[rows] if isinstance(rows, slice) else cells.take(rows)
+        if _is_numeric(cells):
+            return _floats(cells)
+        cells = _text(cells)
+        if own.point_is_decimal:
+            with suppress(pa.ArrowInvalid):
+                return _floats(cells)
+        cells = pc.ascii_trim_whitespace(cells)
+        mark = f"[{own.decimal or '.,'}]"
+        plain = _matching(cells, rf"^[-+]?(\d+({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?$")
+        if own.large and not own.decimal:
+            plain &= ~_matching(cells, EITHER_MARK)
+        values, others = np.empty(len(cells)), np.flatnonzero(~plain)
+        values[plain] = _floats(pc.replace_substring(cells.filter(plain), ",", "."))
+        words = _encoded(cells.take(others))
+        places = rows[others] if isinstance(rows, np.ndarray) else others
+        meanings = self.read(column, own.number, words, places)
+        values[others] = np.array(meanings, dtype=float)[words.codes]
+        return values
+
+    def read(
+        self, column: int, meaning: Callable[[str], Any], labels: Labels, rows: Ints | None = None
+    ) -> list[Any]:
+        """What each distinct label means. A `ValueError` is reported at the label's first cell."""
+        meanings = []
+        for code, name in enumerate(labels.names):
+            try:
+                meanings.append(meaning(name))
+            except ValueError as error:
+                row = labels.first_row(code)
+                place = self.place(row if rows is None else rows[row], column)
+                raise InputError(f"{place}: {name[:60]!r} {error}") from None
+        return meanings
+
+
+def _taken(columns: Sequence[pa.ChunkedArray], lines: Ints, rows: Bools) -> Body:
+    return [column.filter(rows) for column in columns], lines[rows]
+
+
+def _is_numeric(cells: pa.ChunkedArray) -> bool:
+    return pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)
+
+
+def _text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_timestamp(cells.type):
+        # As a CSV file would have them: in UTC, and without the time where that is midnight.
+        stamps = cells.cast(pa.timestamp(cells.type.unit)).cast(pa.string())
+        return pc.replace_substring_regex(stamps, r"( 00:00:00)?(\.0+)?$", "")
+    try:
+        return cells if cells.type == pa.large_string() else cells.cast(pa.string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, bytes and the like
+        return pa.chunked_array([list(map(str, cells.to_pylist()))], pa.string())
+
+
+def _array(cells: pa.ChunkedArray, dtype: Any) -> Any:
+    """Arrow's own `to_numpy` imports pandas, which takes longer than most files do to read."""
+    chunks = [np.from_dlpack(chunk) for chunk in cells.chunks if len(chunk)]
+    return np.concatenate(chunks or [np.empty(0, dtype)])
+
+
+def _floats(cells: pa.ChunkedArray) -> Floats:
+    floats = cells.cast(pa.float64(), safe=False)
+    return _array(floats.fill_null(np.nan) if floats.null_count else floats, float)
+
+
+def _bools(marks: pa.ChunkedArray) -> Bools:
+    """A null is false."""
+    return _array(pc.and_kleene(marks, marks.is_valid()).cast(pa.uint8()), np.uint8).view(bool)
+
+
+def _matching(cells: pa.ChunkedArray, pattern: str) -> Bools:
+    return _bools(pc.match_substring_regex(cells, pattern))
+
+
+def _empty(cells: pa.ChunkedArray) -> Bools:
+    empty = _bools(cells.is_null(nan_is_null=True))
+    return empty | _bools(pc.ascii_is_space(cells)) if cells.type == pa.string() else empty
+
+
+def _encoded(cells: pa.ChunkedArray) -> Labels:
+    chunks = cells.dictionary_encode(null_encoding="encode").chunks
+    names = [(name or "").strip() for name in chunks[-1].dictionary.to_pylist()] if chunks else []
+    codes = _array(pa.chunked_array([chunk.indices for chunk in chunks], pa.int32()), np.int32)
+    return Labels(codes, names).merged(names)

@@ -14,7 +14,7 @@ from ctxmix_qubo.support.arrays import Floats
 from ctxmix_qubo.support.errors import CtxmixError, InputError
 from ctxmix_qubo.support.files import Json, PathLike
 
-_FILE_OPTIONS = ("outcome_file", "sample_weight", "costs")
+_FILE_OPTIONS = ("outcome_file", "sample_weight", "group_column", "costs")
 
 
 def byte_counts(path: PathLike, pseudocount: float) -> Floats:

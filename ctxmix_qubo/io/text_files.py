@@ -1,129 +1,215 @@
-"""Delimited text: its header, the SQL that scans it, and what to say when that fails."""
+"""Delimited text. It is read once, in blocks, so a pipe will do and Ctrl-C acts at once."""
 
+import codecs
 import csv
-import glob
 import gzip
 import io
-import json
-import os
 import re
-import shutil
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import islice
-from pathlib import Path
-from typing import Any
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain, islice
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import webencodings
+
+from ctxmix_qubo.io.cells import Notation, is_number
+from ctxmix_qubo.io.headers import SAMPLE_ROWS, has_header, numbered
+from ctxmix_qubo.io.sheet import Body, Sheet, title_hint
 from ctxmix_qubo.problem.layout import Layout
-from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.arrays import Ints
+from ctxmix_qubo.support.errors import InputError, spelled
+from ctxmix_qubo.support.parallel import core_count
 
-TITLE_HINT = "if a title stands above the header, pass --skip-rows"
-_CHARSET_HINT = "pass --charset, such as cp1252 or utf-16"
+_BLOCK_BYTES = 1 << 22
+_SEPARATORS = "\t;,|"
+_NOTHING = " \t\n,;"  # all that an empty row has
 
 
-class TextFile:
-    def __init__(self, path: Path, layout: Layout, connection: Any, scratch: Path) -> None:
-        self._path, self._skip, self._scratch = path, layout.skip_rows, scratch
-        self._source, self._charset, self._tidied = path, layout.charset or "utf-8", False
-        with self._translated_errors():
-            if not path.is_file():
-                # A pipe can be read only once.
-                self._source = self._scratch_path(path.suffix)
-                with path.open("rb") as pipe, self._source.open("wb") as copy:
-                    shutil.copyfileobj(pipe, copy)
-            with self._open() as file:
-                self._charset = layout.charset or json.detect_encoding(file.read(4))
-            if self._charset not in ("utf-8", "utf-8-sig"):
-                self.tidy()
-            self.separator, self.header = self._read_header(layout.separator, connection)
+def open_text(path: str, layout: Layout, wanted: Collection[str]) -> Sheet:
+    blocks = _blocks(path, layout.charset or "utf-8")
+    text, line, separator = _from_first_row(path, blocks, layout)
+    sample = list(islice((row for row in _lines(text) if row.strip(_NOTHING)), SAMPLE_ROWS))
+    if "\0" in sample[0]:
+        raise InputError(f"{path} is not text; if it is UTF-16, {_charset_hint('utf-16-le')}")
+    separator = separator or _separator(path, sample, layout.decimal)
+    aligned = separator == " " and (not layout.separator or "  " in f" {sample[0]}")
+    dialect = _Dialect(path, separator, aligned)
+    text = dialect.tidy(text.removeprefix("# ") if separator == " " else text)  # as NumPy saves
+    records = list(islice(dialect.records(text, line), SAMPLE_ROWS))
+    rows = [cells for _, cells in records]
+    named = has_header(path, rows, layout.header, wanted)
+    header = _header(rows, text.startswith('"')) if named else numbered(len(rows[0]))
+    if named:
+        text, line = "".join(text.split("\n", records[0][0] - line)[-1:]), records[0][0]
 
-    @contextmanager
-    def _translated_errors(self) -> Iterator[None]:
+    def load() -> Body:
+        return dialect.body(chain([text], map(dialect.tidy, blocks)), len(header), line)
+
+    return Sheet(path, header, load, Notation(semicolons=separator == ";"), numbered=not named)
+
+
+def _charset_hint(example: str) -> str:
+    return f"name its encoding, such as {spelled('charset', example)}"
+
+
+def _blocks(path: str, charset: str) -> Iterator[str]:
+    """Whole rows of text. A byte-order mark overrules `charset`."""
+    encoding = webencodings.Encoding(charset, codecs.lookup(charset))
+    decoder = io.IncrementalNewlineDecoder(
+        webencodings.IncrementalDecoder(encoding, "strict"), True
+    )
+    rest, quotes = "", 0
+    try:
+        with gzip.open(path) if path.lower().endswith(".gz") else open(path, "rb") as file:
+            while data := file.read(_BLOCK_BYTES):
+                text = decoder.decode(data)
+                end = text.rfind("\n") + 1
+                quotes += text.count('"') if '"' in text else 0
+                # After an odd number of quotation marks, a line ends inside a cell.
+                while end and (quotes - text.count('"', end)) % 2:
+                    end = text.rfind("\n", 0, max(text.rfind('"', 0, end), 0)) + 1
+                    end *= len(text) - end < 1 << 16
+                if end:
+                    yield rest + text[:end]
+                rest = text[end:] if end else rest + text
+        if rest := rest + decoder.decode(b"", final=True):
+            yield rest.removesuffix("\n") + "\n"
+    except UnicodeError:
+        raise InputError(f"{path} is not {charset} text; {_charset_hint('cp1252')}") from None
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"{path} is damaged, or is not a gzip file: {error}") from None
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (found[0] for found in re.finditer(r".*\n", text))
+
+
+def _from_first_row(
+    path: str, blocks: Iterator[str], layout: Layout
+) -> tuple[str, int, str | None]:
+    """Text that begins with the table, the number of lines above it, and any stated separator."""
+    line, separator = 0, layout.separator
+    for text in blocks:
+        text += next(blocks, "")  # so that a small file is read to its end, and its checksum
+        start = 0
+        for row in _lines(text):
+            if stated := re.fullmatch(r'"?sep=(.)"?\n', row, re.IGNORECASE):  # Excel's
+                separator = separator or stated[1]
+            elif line >= layout.skip_rows and row.strip(_NOTHING):
+                return text[start:], line, separator
+            line, start = line + 1, start + len(row)
+    raise InputError(f"{path} is empty")
+
+
+def _separator(path: str, sample: list[str], decimal: str | None) -> str:
+    """The first two rows decide, so that a damaged row further down cannot change the choice."""
+    if all(re.fullmatch(r"[-+]?\d+,\d+\n", row) for row in sample) and decimal != ".":
+        if not decimal:
+            raise InputError(
+                f"{path} may have two columns, or one with decimal commas; "
+                f"pass {spelled('separator', ',')} or {spelled('decimal', ',')}"
+            )
+        return ";"
+    rows = [re.sub(r'"[^"]*"', "_", row).strip(" \n") for row in sample[:2]]
+    first, second = rows[0], rows[-1]
+    if present := [mark for mark in _SEPARATORS if mark in first]:
+        even = [mark for mark in present if first.count(mark) == second.count(mark)]
+        return even[0] if even else max(present, key=first.count)
+    words = second.split()
+    return " " if " " in first and len(words) > 1 and any(map(is_number, words)) else ","
+
+
+def _header(rows: list[list[str]], quoted: bool) -> list[str]:
+    header, below = [name.strip() for name in rows[0]], rows[1:]
+    if not below or any(len(row) != len(header) + 1 for row in below):
+        return header
+    if not any(row[-1].strip() for row in below):
+        return [*header, ""]  # every row ends in a separator
+    return ["", *header] if quoted else header  # R gives its row names no heading
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    path: str
+    separator: str
+    aligned: bool  # whether any run of spaces separates two cells
+
+    def tidy(self, text: str) -> str:
+        """Without the spaces that only pad."""
+        if self.aligned:
+            rows = text.encode().split(b"\n")
+            return b"\n".join(b" ".join(row.split()) for row in rows).decode()
+        mark = self.separator
+        if mark != " " and '"' in text and (f'{mark} "' in text or f'" {mark}' in text):
+            return re.sub(rf'(?m)(^|{re.escape(mark)}) *("[^"]*(?:""[^"]*)*") *', r"\1\2", text)
+        return text
+
+    def records(self, text: str, above: int) -> Iterator[tuple[int, list[str]]]:
+        """The rows that are not blank, each with the line on which it ends."""
+        reader = csv.reader(_lines(text), delimiter=self.separator, strict=True)
+        line = above
         try:
-            yield
-        except UnicodeError:
-            raise InputError(f"{self._path} is not {self._charset} text; {_CHARSET_HINT}") from None
-        except LookupError:
-            raise InputError(f"unknown charset {self._charset!r}; {_CHARSET_HINT}") from None
-        except (EOFError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
-            raise InputError(f"{self._path} is damaged or is not a table: {error}") from None
+            for cells in reader:
+                line = above + reader.line_num
+                if cells:
+                    yield line, cells
+        except csv.Error:
+            raise InputError(
+                f"{self.path}, row {line + 1} has a quotation mark that does not enclose a cell"
+            ) from None
 
-    def _open(self) -> Any:
-        return gzip.open(self._source) if self._compressed else self._source.open("rb")
+    def body(self, blocks: Iterable[str], width: int, line: int) -> Body:
+        waiting: deque[Future[tuple[pa.Table, Ints]]] = deque()
+        parsed = []
+        with ThreadPoolExecutor(core_count()) as pool:
+            for text in blocks:
+                data = (text or "\n").encode()
+                count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+                waiting.append(pool.submit(self._parse, data, width, line, count))
+                line += count if text else 0
+                if len(waiting) > core_count():
+                    parsed.append(waiting.popleft().result())
+            parsed += [future.result() for future in waiting]
+        tables, lines = zip(*parsed, strict=True)
+        return pa.concat_tables(tables).columns, np.concatenate(lines)
 
-    @property
-    def _compressed(self) -> bool:
-        return self._source.suffix.lower() == ".gz"
-
-    def _scratch_path(self, suffix: str = ".csv") -> Path:
-        return self._scratch / (os.urandom(8).hex() + suffix)
-
-    def tidy(self) -> bool:
-        """Switch to a copy in UTF-8, with one kind of newline and no lines of spaces.
-
-        DuckDB needs all three. Returns whether that had still to be done.
-        """
-        if self._tidied:
-            return False
-        path = self._scratch_path()
-        with (
-            self._translated_errors(),
-            io.TextIOWrapper(self._open(), self._charset) as lines,
-            path.open("w", encoding="utf-8", newline="\n") as copy,
-        ):
-            copy.writelines("\n" if line.isspace() else line for line in lines)
-        self._source, self._tidied = path, True
-        return True
-
-    def _lines(self) -> Iterator[str]:
-        with io.TextIOWrapper(self._open(), "utf-8-sig") as file:
-            yield from islice(file, self._skip, None)
-
-    def _read_header(self, separator: str | None, connection: Any) -> tuple[str, list[str]]:
-        for line in self._lines():
-            if line.strip(" \t\r\n,;"):
-                break
-            self._skip += 1
-        else:
-            raise InputError(f"{self._path} is empty")
-        if separator is None:
-            # The header alone decides, so that a damaged row further down cannot change the guess.
-            sample = self._scratch_path()
-            sample.write_text(line, encoding="utf-8")
-            options = "quote = '\"', escape = '\"', strict_mode = false"
-            sniff = f"SELECT Delimiter FROM sniff_csv(?, {options})"
-            separator = connection.execute(sniff, [str(sample)]).fetchone()[0]
-        header = next(csv.reader(self._lines(), delimiter=separator, skipinitialspace=True))
-        return str(separator), [name.strip() for name in header]
-
-    def scan(self) -> tuple[str, list[Any]]:
-        """A table expression whose columns are all text, named #0, #1, ..., and its parameters."""
-        columns = ", ".join(f"'#{i}': 'VARCHAR'" for i in range(len(self.header)))
-        compression = "gzip" if self._compressed else "none"
-        sql = (
-            f"read_csv(?, auto_detect = false, header = true, skip = {self._skip}, delim = ?, "
-            f"quote = '\"', escape = '\"', compression = '{compression}', strict_mode = true, "
-            f"hive_partitioning = false, max_line_size = {max(1 << 21, 64 * len(self.header))}, "
-            f"columns = {{{columns}}})"
+    def _parse(self, data: bytes, width: int, above: int, count: int) -> tuple[pa.Table, Ints]:
+        names, stream = numbered(width), pa.BufferOutputStream()
+        stream.write(data)  # Arrow's threads must own no Python object when the program ends
+        table = pyarrow.csv.read_csv(
+            stream.getvalue(),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=False, block_size=len(data) + 1
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values=True,
+                invalid_row_handler=lambda _: "skip",
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
         )
-        return sql, [glob.escape(str(self._source.resolve())), self.separator]
+        if len(table) == count and not data[data.rfind(b"\n", 0, -1) + 1 :].count(b'"') % 2:
+            return table, np.arange(above + 1, above + 1 + count)
+        return table, np.fromiter(self._lines_of_rows(data.decode(), width, above), dtype=np.intp)
 
-    def line_of(self, record: int) -> int:
-        """The line on which a record ends. Only errors need this, so it reads the file again."""
-        reader = csv.reader(self._lines(), delimiter=self.separator)
-        records = (row for row in reader if row or len(self.header) == 1)
-        next(islice(records, record + 1, None), None)
-        return self._skip + reader.line_num
-
-    def explain(self, error: Exception) -> InputError:
-        message = str(error)
-        line = re.search(r"Line: (\d+)", message)
-        place = f"{self._path}, row {line[1]}" if line else str(self._path)
-        if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
-            size = "more" if int(counts[2]) > int(counts[1]) else "fewer"
-            hint = f"; {TITLE_HINT}, or name the --separator" if len(self.header) < 3 else ""
-            return InputError(f"{place} has {size} fields than the header's {counts[1]}{hint}")
-        if "quote" in message.partition("Possible")[0].lower():
-            return InputError(f"{place} has a quotation mark that is not closed")
-        return InputError(f"{place} cannot be read: {message.splitlines()[0]}")
+    def _lines_of_rows(self, text: str, width: int, above: int) -> Iterator[int]:
+        """Where lines and rows differ in number: blank lines pass, and faults are named."""
+        for line, cells in self.records(text, above):
+            if len(cells) == width:
+                yield line
+            elif "".join(cells).strip(_NOTHING):
+                hint = f"; {title_hint()}, or name the {spelled('separator')}" if width < 3 else ""
+                raise InputError(
+                    f"{self.path}, row {line} has {'more' if len(cells) > width else 'fewer'} "
+                    f"fields than the first row's {width}{hint}"
+                )

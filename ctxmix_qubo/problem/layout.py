@@ -3,26 +3,42 @@
 They are declared here, and not beside the readers, because saved weights carry them.
 """
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from ctxmix_qubo.loss.form import PredictionForm
 from ctxmix_qubo.loss.scales import SCALES
-from ctxmix_qubo.support.errors import InputError, require_choice, require_count
+from ctxmix_qubo.problem.tuning import parse_shrinkage
+from ctxmix_qubo.support.errors import InputError, require_choice, require_count, spelled
 from ctxmix_qubo.support.files import Json
 from ctxmix_qubo.support.options import listed, number, option
 from ctxmix_qubo.support.text import listing
 
-MISSING_CHOICES = ("uniform", "drop-events", "drop-models")
-ABOUT_EVENTS = ("sample_weight", "group_column", "missing")
-_NAMING_COLUMNS = ("model_column", "symbol_column", "value_column", "outcome", "target")
+MISSING_CHOICES = ("mean", "uniform", "zero", "drop-events", "drop-models")
+ABOUT_EVENTS = (
+    *("sample_weight", "group_column", "group_by_file", "missing", "shrinkage", "impossible"),
+)
+ABOUT_TABLES = (
+    "columns",
+    "model_column",
+    "symbol_column",
+    "value_column",
+    "keys",
+    "where",
+    "sheet",
+)
+ABOUT_TEXT = ("header", "skip_rows", "separator", "decimal", "charset")
+_NAMING_COLUMNS = ("model_column", "symbol_column", "value_column", "outcome", "target", "sheet")
 
 
 def refuse(options: Iterable[str], reason: str) -> None:
     """An option that would have no effect is a mistake, and is not ignored."""
-    if flags := ", ".join("--" + name.replace("_", "-") for name in options):
+    if flags := ", ".join(map(spelled, options)):
         raise InputError(f"{flags} cannot be used {reason}")
 
 
@@ -40,7 +56,9 @@ class PredictionLayout:
     """Where a file's predictions are. None of this names another file or an address."""
 
     columns: str | None = option(
-        None, "the columns of predictions, such as '{model}_{symbol}'", "PATTERN"
+        None,
+        "the predictions: a pattern such as '{model}_{symbol}', or a list or range such as 2-5",
+        "COLUMNS",
     )
     model_column: str | None = option(None, "the column that names the model", "COLUMN")
     symbol_column: str | None = option(None, "the column that names the symbol", "COLUMN")
@@ -55,10 +73,24 @@ class PredictionLayout:
     missing: str | None = option(
         None, f"for missing forecasts: {', '.join(MISSING_CHOICES)}", "CHOICE"
     )
+    group_by_file: bool = option(False, "each file has its own events, which are one group")
+    sheet: str | None = option(None, "the workbook's sheet of predictions", "NAME")
+    header: bool | None = option(
+        None, "whether the first row names the columns (default: unless it is all numbers)"
+    )
     skip_rows: int = option(0, "lines above the header", "N")
     separator: str | None = option(None, "between fields (default: from the header)", "CHAR")
     decimal: str | None = option(None, "the decimal mark, . or ,", "MARK")
     charset: str | None = option(None, "the text's encoding, such as cp1252", "NAME")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(PredictionLayout):
+    """What a forecast reads, and how it is written."""
+
+    log: bool = option(False, "give natural logarithms of the probabilities")
+    like_input: bool = option(False, "write the input's own layout, scale and other columns")
+    model_name: str = option("ensemble", "the mixture's name in that layout", "NAME")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,11 +109,20 @@ class Layout(PredictionLayout):
     likelihoods: bool = option(False, "each value is the probability of what happened")
     models: Sequence[str] = _names("use only these models", "NAMES")
     sample_weight: Any = option(None, "each event's weight", "COLUMN|FILE", parse=str)
-    group_column: str | None = option(None, "events that are held out together", "COLUMN")
+    group_column: str | None = option(None, "events that are held out together", "COLUMN|FILE")
     costs: Any = option(None, "each model's cost, for a budget", "COLUMN|FILE|A=1,B=2", parse=str)
     pool: str | None = option(None, "log-linear (default) or linear", "POOL")
     floor: float | None = option(
         None, "what an exact zero becomes (default 1e-9 if log-linear)", "P", parse=number
+    )
+    shrinkage: float | str | None = option(
+        None,
+        "the pull towards equal weights: auto (default if log-linear), or a number; 0 is none",
+        "auto|X",
+        parse=parse_shrinkage,
+    )
+    impossible: str | None = option(
+        None, "drop: leave out events that every model rules out", "CHOICE"
     )
     pseudocount: float = option(
         0.0, "added to every count (default 0.5 for byte counts)", "X", parse=number
@@ -102,6 +143,8 @@ class Layout(PredictionLayout):
                 object.__setattr__(self, name, str(given))
             elif not isinstance(given, str | None):
                 raise InputError(f"{name} must name a column, not be a {type(given).__name__}")
+        if not isinstance(self.columns, str | None):
+            object.__setattr__(self, "columns", ",".join(map(str, self.columns)))
         for name in ("keys", "models", "symbols", "ignore"):
             given = getattr(self, name)
             items = str(given).split(",") if isinstance(given, str | Integral) else given
@@ -116,18 +159,50 @@ class Layout(PredictionLayout):
             require_choice("decimal mark", self.decimal, (".", ","))
         if self.separator in ("tab", "\\t"):
             object.__setattr__(self, "separator", "\t")
-        if self.separator is not None and len(self.separator) != 1:
-            raise InputError(f"the separator must be one character, not {self.separator!r}")
+        if self.separator is not None and not re.fullmatch(r"[\x01-\t -!#-~]", self.separator):
+            raise InputError(
+                f"the separator must be one character of ASCII, not {self.separator!r}"
+            )
         if not 0 <= self.pseudocount < float("inf"):
             raise InputError(f"pseudocount must be finite and not negative: {self.pseudocount!r}")
         object.__setattr__(self, "pseudocount", float(self.pseudocount))
         object.__setattr__(self, "skip_rows", int(self.skip_rows))
-        object.__setattr__(self, "likelihoods", bool(self.likelihoods))
-        if self.columns and self.value_column:
-            raise InputError("give --columns or --value-column, not both")
+        for name in ("likelihoods", "group_by_file", *["header"] * (self.header is not None)):
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                raise InputError(
+                    f"{spelled(name)} takes True or False, not {getattr(self, name)!r}"
+                )
+            object.__setattr__(self, name, bool(getattr(self, name)))
+        if self.charset is not None:
+            try:
+                "".encode(self.charset)
+            except (LookupError, ValueError):
+                raise InputError(f"unknown charset {self.charset!r}; try cp1252") from None
+        for one, other in (("columns", "value_column"), ("group_column", "group_by_file")):
+            if getattr(self, one) and getattr(self, other):
+                raise InputError(f"give {spelled(one)} or {spelled(other)}, not both")
         for part in ("model", "symbol"):
             if getattr(self, f"{part}_column") and f"{{{part}}}" in (self.columns or ""):
-                raise InputError(f"the {part} is named both by --{part}-column and in --columns")
+                raise InputError(
+                    f"the {part} is named both by {spelled(part + '_column')} "
+                    f"and in {spelled('columns')}"
+                )
+
+    @property
+    def pattern(self) -> str | None:
+        """`columns`, unless that is a list."""
+        return self.columns if "{" in (self.columns or "") else None
+
+    @property
+    def large_values(self) -> bool:
+        """Whether a prediction could reach 1,000, and so have a thousands mark."""
+        return self.scale in ("counts", "odds") or bool(self.target) or self.likelihoods
+
+    def named_columns(self) -> list[str]:
+        """Names that a table of predictions is expected to have."""
+        names = [self.model_column, self.symbol_column, self.value_column, self.target]
+        names += [self.outcome] if self.outcome_file is None else []
+        return [name for name in (*names, *self.keys, *self.models, *self.ignore) if name]
 
     def form(self, kind: Any) -> PredictionForm:
         return PredictionForm(kind, str(self.pool), self.scale or "probability", self.floor)
@@ -136,7 +211,10 @@ class Layout(PredictionLayout):
         if not self.pseudocount:
             return predictions
         if self.scale != "counts":
-            raise InputError("--pseudocount is added to counts, so it needs --scale counts")
+            raise InputError(
+                f"{spelled('pseudocount')} is added to counts, "
+                f"so it needs {spelled('scale', 'counts')}"
+            )
         return predictions + self.pseudocount
 
     def refuse(self, options: Collection[str], reason: str) -> None:

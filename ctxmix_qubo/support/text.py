@@ -5,7 +5,8 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
-_NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+")
+_NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
@@ -23,7 +24,9 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
 def _inert(cell: object) -> object:
     if not isinstance(cell, str) or _NUMBER.fullmatch(cell):
         return cell
-    return printable(f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell)
+    # Any other character is kept, so that a key still matches the file that it came from.
+    text = _CONTROL.sub(lambda found: printable(found[0]), cell)
+    return f"'{text}" if cell.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

@@ -1,4 +1,4 @@
-"""Which columns hold predictions, and of which model and symbol."""
+"""Which of a sheet's columns hold predictions, and of which model and symbol."""
 
 import re
 from collections import Counter
@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ctxmix_qubo.io.labels import folded
 from ctxmix_qubo.io.sheet import Sheet
-from ctxmix_qubo.io.text_files import TITLE_HINT
-from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.problem.layout import Layout
+from ctxmix_qubo.support.errors import InputError, spelled
 from ctxmix_qubo.support.text import listing
 
 
@@ -18,6 +18,45 @@ class Slot(NamedTuple):
     column: int
     model: str | None = None
     symbol: str | None = None
+
+
+def candidates(
+    sheet: Sheet, layout: Layout, one_model: bool, taken: Collection[int]
+) -> tuple[list[Slot], bool]:
+    """The slots that the header allows, and whether the options named them.
+
+    With `one_model`, each row is one model's, and the columns are symbols.
+    """
+    if layout.value_column:
+        return [Slot(sheet.column(layout.value_column, "value_column"))], True
+    if layout.pattern:
+        return slots_matching(sheet, layout.pattern, taken, layout.symbols, layout.models), True
+    if layout.columns:
+        names = sheet.expanded(name.strip() for name in layout.columns.split(","))
+        taken = set(range(len(sheet.header))) - {sheet.column(name, "columns") for name in names}
+    if not one_model:
+        slots = slots_matching(sheet, "{model}", taken, models=layout.models)
+        return slots, bool(layout.columns or layout.models)
+    listed = () if sheet.numbered or not any(map(sheet.has, layout.symbols)) else layout.symbols
+    return slots_matching(sheet, "{symbol}", taken, listed), bool(layout.columns or listed)
+
+
+def as_symbols(sheet: Sheet, slots: list[Slot], symbols: Sequence[str]) -> list[Slot]:
+    """One model's columns: one is the chance of the second symbol, and unnamed ones go in order."""
+    names = [folded(str(slot.symbol)) for slot in slots]
+    positions = [str(position) for position in range(len(slots))]
+    if len(slots) == 1:
+        if symbols and names[0] == folded(symbols[0]) and not sheet.numbered:
+            raise InputError(
+                f"{sheet.name} has only the column {symbols[0]!r}, but a single column is the "
+                f"chance of the second of {spelled('symbols')}"
+            )
+        return [Slot(slots[0].column)]
+    if not sheet.numbered and (names != positions or any(map(sheet.has, symbols))):
+        return slots
+    if symbols and len(symbols) != len(slots):
+        raise InputError(f"{sheet.name} has {len(slots)} columns for {len(symbols)} symbols")
+    return [Slot(s.column, None, name) for s, name in zip(slots, symbols or positions, strict=True)]
 
 
 def slots_matching(
@@ -45,10 +84,7 @@ def slots_matching(
             readings = [slot for slot in readings if folded(getattr(slot, part)) in known]
     if not readings:
         among = f" for {listing([*models, *symbols])}" if models or symbols else ""
-        raise InputError(
-            f"no column of {sheet.name} matches {pattern!r}{among}; its first row has "
-            f"{listing(sheet.header, 12)}; {TITLE_HINT}"
-        )
+        raise InputError(f"no column of {sheet.name} matches {pattern!r}{among}; {sheet}")
     return readings if len(parts) == 3 else _rectangle(readings, sheet)
 
 
@@ -78,6 +114,7 @@ def _rectangle(readings: list[Slot], sheet: Sheet) -> list[Slot]:
             raise InputError(
                 f"{sheet.name}: the model {slot.model!r} has columns for "
                 f"{listing(sorted(symbols_of[folded(str(slot.model))]))}, but the others for "
-                f"{listing(sorted(best))}; --symbols or --models picks the ones to use"
+                f"{listing(sorted(best))}; {spelled('symbols')} or {spelled('models')} picks the "
+                "ones to use"
             )
     return chosen

@@ -1,0 +1,47 @@
+"""What needs no table: files' names, and NumPy's files."""
+
+import os
+import re
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ctxmix_qubo.support.errors import InputError
+from ctxmix_qubo.support.files import PathLike
+
+
+def is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def is_array_file(source: Any) -> bool:
+    return is_path(source) and Path(source).suffix.lower() in (".npy", ".npz")
+
+
+def names_of(paths: Sequence[Any], kind: str = "model") -> list[str]:
+    """A file's name without its extensions; or its folder's, where each has a folder."""
+    if not all(map(is_path, paths)):
+        return [f"{kind}{i}" for i in range(len(paths))]
+    stems = [Path(re.sub(r"\.gz$", "", os.fspath(path), flags=re.I)).stem for path in paths]
+    folders = [Path(path).absolute().parent.name for path in paths]
+    in_own_folders = all(folder in stem for folder, stem in zip(folders, stems, strict=True))
+    by_folder = len(set(folders)) > 1 and (len(set(stems)) < len(stems) or in_own_folders)
+    return folders if by_folder else stems
+
+
+def load_arrays(path: PathLike) -> Any:
+    """A mapped array from a .npy, or a dict of arrays from a .npz. Nothing is unpickled."""
+    try:
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return np.asarray(loaded)
+        with loaded:
+            return dict(loaded)
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        reason = "it is not in NumPy's format" if "pickled" in str(error) else str(error)
+        if "bject" in reason:
+            reason = "it holds Python objects, and pickles are never loaded"
+        raise InputError(f"{path} cannot be read: {reason}") from None
