@@ -14,6 +14,11 @@ def loss(case):
     return case.losses(list(WEIGHTS.values()))[0]
 
 
+def plain_loss(problem):
+    """The loss of WEIGHTS without the floor that the problem would choose."""
+    return problem.floored_as(problem.plain_form).loss(WEIGHTS)
+
+
 def long_frame():
     index = pd.MultiIndex.from_product([IDS, MODELS, SYMBOLS], names=["id", "model", "symbol"])
     return pd.DataFrame(

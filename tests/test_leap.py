@@ -19,7 +19,7 @@ from ctxmix_qubo.support import files
 
 GRID = cq.Grid(-1, 1, 0.125)
 CASE = make_case(2, 8, events=300, symbols=2, flavour="correlated")
-FIT = ("fit", "data.npz", "--grid", "-1:1:1/8", "--sampler")
+FIT = ("fit", "data.npz", "--shrinkage", "0", "--grid", "-1:1:1/8", "--sampler")
 KINDS = pytest.mark.parametrize("kind", ["qpu", "hybrid"])
 
 

@@ -53,7 +53,7 @@ def test_every_scale_gives_the_same_loss_and_forecast(pool, flavour, scale, conv
     case, weights = make_case(2, 3, pool, 30, 4, flavour), some_weights(3)
     with np.errstate(divide="ignore"):
         values = convert(case.predictions)
-    problem = cq.Problem.from_predictions(values, case.target, scale=scale, pool=pool)
+    problem = cq.Problem.from_predictions(values, case.target, scale=scale, pool=pool, shrinkage=0)
     assert problem.loss(weights) == pytest.approx(case.losses(weights)[0], abs=1e-10)
     solution = cq.relax(problem)
     forecast = solution.predict(values)
@@ -66,7 +66,7 @@ def test_two_symbols_in_every_form(pool):
     p, y = case.predictions[..., 1], case.target[:, 1]
     forms = [(case.predictions, "probability"), (100 * p, "percent"), (np.log(p), "log")]
     for values, scale in [*forms, (np.log(p / (1 - p)), "logit")]:
-        problem = cq.Problem.from_predictions(values, y > 0, scale=scale, pool=pool)
+        problem = cq.Problem.from_predictions(values, y > 0, scale=scale, pool=pool, shrinkage=0)
         assert problem.loss(weights) == pytest.approx(case.losses(weights)[0], abs=1e-12)
         assert problem.single_losses == pytest.approx(case.losses(np.eye(3)), abs=1e-12)
 
@@ -81,7 +81,7 @@ def test_log_densities_far_apart_do_not_underflow():
 
 def test_tiny_probabilities_are_not_altered_and_zeros_are_floored():
     predictions = [[1e-300, 0.5], [0.0, 0.5], [1.0, 0.5]]
-    problem = cq.Problem.from_predictions(predictions, [1, 1, 0])
+    problem = cq.Problem.from_predictions(predictions, [1, 1, 0], shrinkage=0)
     assert problem.floored == 2
     assert problem.loss([1, 0]) == pytest.approx((300 + 9 + 9) * np.log(10) / 3)
     linear = cq.Problem.from_predictions(predictions[:1], [1], pool="linear")

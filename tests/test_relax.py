@@ -43,7 +43,7 @@ def test_many_events_take_the_quick_path_to_the_same_bound(pool, likeness):
     logits = truth + rng.normal(size=(80_000, 16))
     logits[:, 1] = logits[:, 0] + likeness * rng.normal(size=80_000)
     outcomes = rng.logistic(size=80_000) < truth[:, 0]
-    problem = cq.Problem.from_predictions(logits, outcomes, scale="logit", pool=pool)
+    problem = cq.Problem.from_predictions(logits, outcomes, scale="logit", pool=pool, shrinkage=0)
     solution = cq.relax(problem)
     assert problem.objective.sample is not None
     assert 0 <= solution.loss - solution.lower_bound < 1e-6
@@ -61,7 +61,7 @@ def test_probabilities_of_1e_300(pool, seed):
 
 
 def test_separable_data_gives_finite_weights_at_the_grids_end():
-    problem = cq.Problem.from_predictions([[0.6, 0.5], [0.4, 0.5]], [1, 0])
+    problem = cq.Problem.from_predictions([[0.6, 0.5], [0.4, 0.5]], [1, 0], shrinkage=0)
     for solution in (cq.relax(problem), cq.fit(problem)):
         assert solution.weights[0] == 8
         assert solution.at_grid_end == ("model0",)
@@ -95,5 +95,5 @@ def test_separable_data_with_many_models_stops_at_the_bound_of_zero():
     rng = np.random.default_rng(0)
     logits, outcomes = rng.normal(size=(1100, 600)), rng.integers(2, size=1100)
     logits += outcomes[:, None] - 0.5
-    solution = cq.relax(cq.Problem.from_predictions(logits, outcomes, scale="logit"))
+    solution = cq.relax(cq.Problem.from_predictions(logits, outcomes, scale="logit", shrinkage=0))
     assert -1e-12 < solution.lower_bound <= solution.loss < 1e-6

@@ -38,6 +38,7 @@ FORMS = {
 
 def loss(paths, options):
     problem = cq.read_table(paths, **options)
+    problem = problem.floored_as(problem.plain_form)
     return problem.loss([WEIGHTS[name.lower()] for name in problem.names])
 
 

@@ -40,9 +40,7 @@ def test_it_weights_out_of_fold_and_keeps_only_the_chosen(pool):
         name: cross_val_predict(own, X, Y, groups=groups, cv=cv, method="predict_proba")
         for name, own in CANDIDATES
     }
-    problem = cq.Problem.from_predictions(
-        unseen, Y, symbols=list("abc"), pool=pool, shrinkage="auto"
-    )
+    problem = cq.Problem.from_predictions(unseen, Y, symbols=list("abc"), pool=pool)
     right = cq.fit(problem, constraints=cq.Constraints(max_models=2))
     assert model.solution_.named_weights == right.named_weights
     assert list(model.named_estimators_) == [n for n, w in right.named_weights.items() if w]

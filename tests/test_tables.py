@@ -17,6 +17,7 @@ from layouts import (
     WEIGHTS,
     long_frame,
     loss,
+    plain_loss,
     wide_frame,
     write,
 )
@@ -41,7 +42,7 @@ def test_layouts_and_formats(name, suffix):
             frame.to_csv(paths[stem], index=False, sep="\t" if suffix == ".tsv" else ",")
     outcome_file = paths.pop("truth", None)
     problem = cq.read_table(list(paths.values()), outcome_file=outcome_file, **options)
-    assert problem.loss(WEIGHTS) == pytest.approx(expected)
+    assert plain_loss(problem) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
@@ -294,7 +295,7 @@ def test_joins_that_would_go_wrong_silently():
 )
 def test_outcome_expressions_with_gaps_and_filters(options, happened):
     Path("t.csv").write_text("p,s,t,r\n.6,10,9,win\n.7,9,10,loss\n.8,9,9,NA\n.9,PPD,0,None\n")
-    problem = cq.read_table("t.csv", models="p", **options)
+    problem = cq.read_table("t.csv", models="p", shrinkage=0, **options)
     assert problem.loss([1]) == pytest.approx(-np.log(happened).mean())
 
 
@@ -324,10 +325,10 @@ def test_a_misspelt_symbol_is_not_a_new_one():
 
 def test_frames_with_an_index_or_numbered_columns():
     indexed = long_frame().astype({"model": "category", "p": "Float64"}).set_index(["id", "model"])
-    assert cq.read_table(indexed, **LONG).loss(WEIGHTS) == pytest.approx(loss(CASE))
+    assert cq.read_table(indexed, **LONG, shrinkage=0).loss(WEIGHTS) == pytest.approx(loss(CASE))
     frame = pd.DataFrame(np.column_stack([BINARY.predictions[..., 1], BINARY.target[:, 1]]))
     frame.index = pd.Index(np.arange(12) * 7, name="game")
-    problem = cq.read_table(frame, outcome=3, sample_weight=np.ones(12))
+    problem = cq.read_table(frame, outcome=3, sample_weight=np.ones(12), shrinkage=0)
     assert problem.loss(list(WEIGHTS.values())) == pytest.approx(loss(BINARY))
 
 
@@ -339,7 +340,7 @@ ARRAYS["y"] = CASE.target.argmax(axis=1)
 def test_an_array_for_each_model(source):
     np.savez("t.npz", **ARRAYS)
     problem = cq.read_table(source, outcome="y")
-    assert problem.loss(WEIGHTS) == pytest.approx(loss(CASE))
+    assert plain_loss(problem) == pytest.approx(loss(CASE))
     solution = cq.relax(problem)
     forecast = cq.predict_table(solution, source)
     assert forecast.probabilities == pytest.approx(solution.predict(CASE.predictions))
@@ -381,7 +382,7 @@ def test_a_model_that_is_absent_from_a_new_file():
 
 def test_weights_that_need_only_one_models_file():
     paths, options = write(*LAYOUTS["binary_file_for_each_model"]()[:2])
-    solution = cq.fit(cq.read_table(paths, models="knn", **options), cq.Grid.of([1]))
+    solution = cq.fit(cq.read_table(paths, models="knn", shrinkage=0, **options), cq.Grid.of([1]))
     forecast = cq.predict_table(solution, "knn.csv")
     assert forecast.probabilities == pytest.approx(BINARY.predictions[:, 1, 1])
 

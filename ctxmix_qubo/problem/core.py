@@ -161,7 +161,7 @@ class Problem:
         symbols: Sequence[Any] | None = None,
         sample_weight: Any = None,
         scale: str = "probability",
-        shrinkage: Strength = 0,
+        shrinkage: Strength = "auto",
         impossible: Literal["drop"] | None = None,
     ) -> "Problem":
         """Mix models' predictions for events that they were not trained on.

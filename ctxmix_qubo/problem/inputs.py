@@ -30,12 +30,6 @@ def numbers(value: Any, what: str) -> Stored:
     return array
 
 
-def labels_of(value: Any) -> list[Any] | None:
-    """The keys of a mapping, or the columns of a data frame."""
-    columns = columns_of(value, "the predictions")
-    return None if columns is None else [label for label, _ in columns]
-
-
 def as_names(value: Any) -> tuple[str, ...]:
     """One name or several. A name is text, also where a frame's column is labelled by a number."""
     if value is None:
@@ -72,15 +66,6 @@ def stack(arrays: Sequence[Stored], what: str, axis: int) -> Stored:
     if len(shapes) != 1 or () in shapes:
         raise InputError(f"{what} need one shape for every model, not {listing(sorted(shapes))}")
     return np.stack(arrays, axis=axis)
-
-
-def stack_models(
-    value: Any, what: str, axis: int, names: Sequence[str] | None = None
-) -> tuple[Stored, Sequence[str] | None]:
-    """An array with the models along `axis`, from arrays that have no other labels."""
-    if (models := by_model(value, what, names)) is None:
-        return numbers(value, what), names
-    return stack([numbers(own, what) for own in models.values()], what, axis), tuple(models)
 
 
 def positions(wanted: Sequence[str], known: Sequence[str], where: str) -> Ints:

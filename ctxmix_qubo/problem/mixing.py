@@ -12,6 +12,7 @@ from ctxmix_qubo.problem import inputs
 from ctxmix_qubo.problem.checks import RowChecker
 from ctxmix_qubo.problem.contexts import choose_contexts, predict_bits
 from ctxmix_qubo.problem.core import Problem
+from ctxmix_qubo.problem.frames import columns_of
 from ctxmix_qubo.problem.gathering import gather_distributions, gather_events
 from ctxmix_qubo.problem.symbols import Symbols
 from ctxmix_qubo.support.arrays import Floats, Stored
@@ -47,7 +48,7 @@ def predict(
         logits, _ = predict_bits(bytes(predictions), contexts)
         return mix(form, [names[i] for i in used], logits, weights[used], log)
     form = replace(form, scale=scale or form.scale)
-    if inputs.labels_of(predictions) is None:
+    if columns_of(predictions, "the predictions") is None:
         used = list(range(len(names)))
     names = [names[i] for i in used]
     if form.kind != "distributions":

@@ -125,7 +125,9 @@ def _best(
     weights, tried = np.full(models, 1 / models), []
     for form, handicap in forms:
         trial = _settle(Objective(events_of(form, rows)), weights, events, strengths)
-        weights, cost = trial.weights, trial.cost + handicap * share
+        # Among many events such mistakes are all there, and it is a floor that must prove itself.
+        handicap = handicap * share + _FLOORS[None] * (1 - share) * form.clips
+        weights, cost = trial.weights, trial.cost + handicap
         tried.append((cost, form, trial))
         if cost > min(cost for cost, _, _ in tried) + _HOPELESS:
             break

@@ -1,0 +1,166 @@
+"""The choice of shrinkage and floor, against SciPy's optimiser and against held-out events."""
+
+import itertools
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import expit
+
+import ctxmix_qubo as cq
+from ctxmix_qubo.loss.objective import Expansion
+from ctxmix_qubo.problem import tuning
+
+P = cq.Problem
+EXAMPLE = Path(__file__).parents[1] / "examples/classifiers.csv"
+
+
+def overconfident(events=80, models=3):
+    """Noisy votes, rounded so that many are exactly 0 or 1."""
+    rng = np.random.default_rng(0)
+    outcomes = rng.integers(2, size=events)
+    noise = rng.uniform(1, 2, models) * rng.normal(size=(events, models))
+    return expit(4 * (2 * outcomes[:, None] - 1 + noise)).round(2), outcomes
+
+
+def stated_objective(solution, values, outcomes, few=False):
+    floor = solution.form.floor
+    logits = np.log(np.maximum(values, floor) / np.maximum(1 - values, floor))
+
+    def objective(w):
+        loss = np.logaddexp(0, (1 - 2 * outcomes) * (logits @ w)).sum()
+        spread = ((w - (0 if few else w.mean())) ** 2).sum()
+        return (loss + solution.shrinkage * spread / 2 + 2 * (w.sum() - 1) ** 2) / len(outcomes)
+
+    return objective
+
+
+def test_relax_minimises_the_stated_objective():
+    data = overconfident()
+    solution = cq.relax(P.from_predictions(*data))
+    assert solution.shrinkage > 0
+    assert solution.form.clips
+    best = minimize(stated_objective(solution, *data), np.zeros(3), tol=1e-10)
+    assert (solution.objective, *solution.weights) == pytest.approx((best.fun, *best.x), abs=1e-5)
+    again = cq.relax(P.from_predictions(*data, shrinkage=solution.shrinkage))
+    assert again.weights == pytest.approx(solution.weights)
+
+
+@pytest.mark.parametrize("limit", [None, 2])
+@pytest.mark.parametrize("reduction", ["table", "window"])
+def test_a_fit_minimises_it_on_the_grid(reduction, limit):
+    data, levels = overconfident(), [0, 0.25, 0.5, 0.75]
+    limits = cq.Constraints(max_models=limit)
+    problem = P.from_predictions(*data)
+    solution = cq.fit(problem, levels, constraints=limits, reduction=reduction)
+    objective = stated_objective(solution, *data, few=bool(limit))
+    points = [p for p in itertools.product(levels, repeat=3) if np.count_nonzero(p) <= (limit or 3)]
+    assert solution.objective == pytest.approx(min(objective(np.array(p)) for p in points))
+    assert solution.shrinkage == pytest.approx(problem.shrinkage * (limit or 3) / 3)
+    assert solution.score(problem) == pytest.approx(solution.loss)
+
+
+def test_the_evidence_of_a_quadratic_is_its_gaussian_integral():
+    rng, models, events = np.random.default_rng(0), 5, 50
+    root, centre, gradient = rng.normal(size=(3, models)), *rng.normal(size=(2, models))
+    loss = Expansion(centre, 0.7, gradient, root.T @ root)
+
+    def right(strength):
+        prior = strength * (np.eye(models) - 1 / models) + 4
+        posterior = events * loss.hessian + prior
+        w = np.linalg.solve(posterior, events * (loss.hessian @ centre - gradient) + 4)
+        volume = np.linalg.slogdet(posterior)[1] - np.linalg.slogdet(prior)[1] + np.log(4 * models)
+        return events * loss.values(w) + (w @ prior @ w + volume) / 2 - 4 * w.sum() + 2, w
+
+    for strength in (0.1, 3.0, 500.0):
+        trial, (cost, weights) = (
+            tuning._on_quadratic(loss, events, np.array([strength])),
+            right(strength),
+        )
+        assert (trial.cost, *trial.weights) == pytest.approx((cost, *weights))
+
+
+def test_the_default_holds_where_the_plain_loss_fails():
+    table = np.loadtxt(EXAMPLE, delimiter=",", skiprows=1)
+    column = EXAMPLE.read_text().partition("\n")[0].split(",").index("malignant")
+    data, scores = (np.delete(table, column, axis=1), table[:, column]), {}
+    for shrinkage in ("auto", 0):
+        fitted, held = P.from_predictions(*data, shrinkage=shrinkage).split(0.5)
+        scores[shrinkage] = cq.relax(fitted).held_out(held)
+    assert scores[0].mixture.mean > 1
+    assert scores["auto"].mixture.mean < 0.12
+    assert scores["auto"].best_single == scores[0].best_single
+
+
+def test_what_is_given_is_not_chosen():
+    values, outcomes = overconfident()
+    for options in ({"floor": 1e-9}, {"scale": "logit"}):
+        problem = P.from_predictions(values, outcomes, **options)
+        assert (problem.form.floor, problem.form.clips, problem.shrinkage > 0) == (
+            1e-9,
+            False,
+            True,
+        )
+    assert not P.from_predictions(values, outcomes, pool="linear", floor=0.1).shrinkage
+    assert not P.from_bytes(b"abracadabra").shrinkage
+    for wrong in (-1, "much", np.inf, True, None):
+        with pytest.raises(cq.InputError, match="shrinkage"):
+            P.from_predictions(values, outcomes, shrinkage=wrong)
+
+
+def test_the_linear_pool_shrinks_towards_equal_weights_on_request():
+    problem = P.from_likelihoods([[0.9, 0.1]] * 4, shrinkage=40)
+    share = minimize(lambda w: -4 * np.log(0.1 + 0.8 * w[0]) + 40 * (w[0] - 0.5) ** 2, [0.5]).x[0]
+    assert cq.relax(problem).weights[0] == pytest.approx(share, abs=1e-5)
+
+
+def test_only_the_ratios_of_sample_weights_matter():
+    data, mass = overconfident(), np.random.default_rng(1).uniform(size=80)
+    small, large = (
+        cq.relax(P.from_predictions(*data, sample_weight=mass * k)) for k in (1e-3, 1e200)
+    )
+    assert small.weights == pytest.approx(large.weights)
+
+
+def test_many_events_are_judged_by_a_sample_wherever_they_are_stored(monkeypatch):
+    import dask.array as da
+
+    values, outcomes = overconfident(events=20_000)
+    np.save("values.npy", values)
+    sizes, settle = [], tuning._settle
+    monkeypatch.setattr(
+        tuning, "_settle", lambda o, *a: sizes.append(o.events.count) or settle(o, *a)
+    )
+    stored = (values, np.load("values.npy", mmap_mode="r"), da.from_array(values, (7000, 3)))
+    assert (
+        len({(p.form, p.shrinkage) for p in (P.from_predictions(v, outcomes) for v in stored)}) == 1
+    )
+    assert max(sizes) == 2000
+
+
+def test_a_sample_does_not_floor_away_rare_events():
+    rng = np.random.default_rng(0)
+    risk = rng.normal(-10, 2, 60_000)
+    values = expit(risk[:, None] + 0.3 * rng.normal(size=(60_000, 2)))
+    data = values, rng.uniform(size=60_000) < expit(risk)
+    auto, plain = (cq.relax(P.from_predictions(*data, shrinkage=s)).loss for s in ("auto", 0))
+    assert auto < 1.02 * plain
+
+
+def test_the_choice_is_saved_and_applies_to_new_events():
+    values, outcomes = overconfident(events=200)
+    fitted, held = P.from_predictions(values, outcomes).split(0.5)
+    solution = cq.relax(fitted)
+    solution.save("weights.json")
+    loaded, saved = cq.load("weights.json"), json.loads(Path("weights.json").read_text())
+    assert (saved["floor"], saved["shrinkage"]) == (fitted.form.floor, fitted.shrinkage)
+    chances = loaded.predict(values[100:])
+    plain = P.from_predictions(values[100:], outcomes[100:], shrinkage=0)
+    for problem in (held, plain):
+        assert loaded.predict(problem) == pytest.approx(chances)
+        right = -np.log(np.where(outcomes[100:], chances, 1 - chances)).mean()
+        assert (loaded.score(problem), loaded.held_out(problem).mixture.mean) == pytest.approx(
+            (right, right)
+        )
