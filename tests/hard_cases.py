@@ -6,6 +6,7 @@ import numpy as np
 from oracles import POOLS, Case, grid_points, make_case, satisfies
 
 import ctxmix_qubo as cq
+from ctxmix_qubo.task import Task
 
 FLAVOURS = ("plain", "correlated", "duplicate", "separable", "zeros", "tiny", "rare", "soft")
 
@@ -31,7 +32,7 @@ def hard_case(seed, flavours=FLAVOURS, shapes=((1, 12), (40, 2), (24, 4), (120, 
     events, symbols = shapes[rng.integers(len(shapes))]
     case = make_case(seed, models, pool, events, symbols, flavour.replace("zeros", "plain"))
     _add_trouble(case, flavour, rng)
-    problem = _problem(case, flavour, shrinkage=0)
+    problem = _problem(case, flavour, shrinkage=rng.choice([0, 0, 0, 2]))
     grid = {name: _levels(rng, pool, models) for name in problem.names}
     if rng.random() < 0.7:
         grid = dict.fromkeys(grid, grid[problem.names[0]])
@@ -39,8 +40,15 @@ def hard_case(seed, flavours=FLAVOURS, shapes=((1, 12), (40, 2), (24, 4), (120, 
     levels = _usable(grid, constraints)
     points = grid_points(levels) if pool == "log-linear" else _on_simplex(levels)
     points = points[satisfies(points, problem.names, pool, constraints)]
-    values = case.losses(points) + problem.objective.shrinkage.values(points)
+    values = case.losses(points) + _penalty(problem, grid, constraints, points)
     return Hard(problem, grid, constraints, case, points, values)
+
+
+def _penalty(problem, grid, constraints, points):
+    """The shrinkage depends on the limits, so it is taken from the task."""
+    if not len(points) or not problem.objective.shrinkage:
+        return 0
+    return Task.of(problem, grid, constraints).objective.shrinkage.values(points)
 
 
 def _add_trouble(case, flavour, rng):
@@ -79,6 +87,7 @@ def _problem(case, flavour, shrinkage):
         sample_weight=mass,
         pool=case.pool,
         shrinkage=shrinkage,
+        floor=None if case.pool == "linear" else 1e-9,
     )
 
 

@@ -6,11 +6,14 @@ import numpy as np
 import pytest
 from hard_cases import hard_case
 
+from ctxmix_qubo.loss.objective import Objective
 from ctxmix_qubo.search.proof import screen
 from ctxmix_qubo.search.proof.bowl import Bowl, bowl_under
+from ctxmix_qubo.search.proof.box import Box
 from ctxmix_qubo.search.proof.effort import Effort
+from ctxmix_qubo.search.proof.gradients import gradients
 from ctxmix_qubo.search.proof.lattice import lowest_points
-from ctxmix_qubo.search.proof.subsets import lowest_subsets, section
+from ctxmix_qubo.search.proof.subsets import lowest_subsets, lowest_within, section
 from ctxmix_qubo.search.proof.tangent import relax
 from ctxmix_qubo.task import Task
 
@@ -36,6 +39,12 @@ def heights(bowl, points):
     steps, tangent = points - bowl.centre, bowl.tangent
     rises = ((steps @ bowl.curvature) * steps).sum(axis=1) / 2
     return bowl.floor + (points - tangent.corner) @ tangent.slopes + rises
+
+
+def least_height(bowl, subset):
+    root = np.linalg.cholesky(bowl.ellipsoid).T
+    weights = np.linalg.lstsq(root[:, subset], root @ bowl.centre)[0]
+    return bowl.floor + np.sum((root[:, subset] @ weights - root @ bowl.centre) ** 2) / 2
 
 
 def rows(points):
@@ -72,30 +81,56 @@ def test_the_sweep_finds_exactly_the_full_subsets_that_get_below_the_cutoff(bowl
         choices = choices[space.affordable(choices) & (choices >= space.forced).all(axis=1)]
         full = [own for own in choices if (choices >= own).all(axis=1).sum() == 1]
         if full[0].tolist() != space.forced.tolist():
-            low = [own for own in full if section(bowl, own, cutoff)[0] < cutoff]
-            assert rows(lowest_subsets(bowl, space, cutoff, 100, Effort())) == rows(low)
+            low = [own for own in full if least_height(bowl, own) < cutoff]
+            subsets, least = lowest_subsets(bowl, space, cutoff, 100, Effort())
+            assert rows(subsets) == rows(low)
+            assert least == pytest.approx(sorted(least_height(bowl, own) for own in low), abs=1e-7)
             assert lowest_subsets(bowl, space, cutoff, len(low) - 1, Effort()) is None
     assert len(limited) > 50
 
 
-def test_the_screen_drops_many_points_but_no_winner(bowls, monkeypatch):
+@pytest.fixture
+def screens(bowls, monkeypatch):
     monkeypatch.setattr(screen, "_LEAST_TERMS", 4)
-    monkeypatch.setattr(screen, "_REPAYMENT", 0)
-    losers = passed = raised = 0
-    for hard, task, cutoff, bowl in bowls:
-        found = lowest_points(bowl, task.space, cutoff, 10_000, Effort())
-        own = screen.Screen(task.objective, bowl, found.points, Effort())
+    return [
+        screen.Screen.of(task.objective, bowl, hard.points[hard.values < cutoff][:4], Effort(), 1e9)
+        for hard, task, cutoff, bowl in bowls
+    ]
+
+
+def test_the_screen_lifts_a_point_most_of_the_way_to_its_objective(bowls, screens):
+    shares = []
+    for (hard, _, cutoff, bowl), own in zip(bowls, screens, strict=True):
+        points, values = hard.points[hard.values < cutoff], hard.values[hard.values < cutoff]
+        before = heights(bowl, points)
+        bounds = own.point_bounds(points, before, cutoff)
+        assert (bounds <= values).all()
+        shares += [(bounds - before).sum() / (values - before).sum()] * bool(own.parts)
+    assert np.median(shares) > 0.6
+
+
+def test_a_subsets_bound_and_box_hold_for_all_of_its_points(bowls, screens):
+    raised = 0
+    for (hard, task, cutoff, bowl), own in zip(bowls, screens, strict=True):
+        if task.space.sums_to_one:
+            continue
         winners = hard.values < cutoff
-        passing = rows(own.passing(found.points, found.heights, cutoff))
-        assert rows(hard.points[winners]) <= passing
-        losers += len(found.points) - winners.sum()
-        passed += len(passing) - winners.sum()
-        for subset in np.unique(hard.points[winners] != 0, axis=0)[:4]:
-            height, lowest, radii = section(bowl, subset, cutoff)
+        subsets = np.unique(hard.points[winners & hard.points.any(axis=1)] != 0, axis=0)
+        lowest, before = lowest_within(bowl, subsets), [least_height(bowl, s) for s in subsets]
+        bounds = own.subset_bounds(subsets, lowest, np.array(before), cutoff)
+        whole = Box(np.arange(subsets.shape[1]), list(task.space.levels), bowl.centre)
+        for subset, point, height, bound in zip(subsets, lowest, before, bounds, strict=True):
             inside = winners & ((hard.points != 0) <= subset).all(axis=1)
-            bound = own.bound(subset, lowest, height, cutoff)
             assert bound <= hard.values[inside].min()
-            assert (np.abs(hard.points[inside] - lowest) <= radii).all()
-            raised += bound > height + 1e-5
-    assert passed < 0.7 * losers
-    assert raised > 20
+            box = section(whole, bowl, subset, point, cutoff - height)
+            assert all(map(np.all, map(np.isin, hard.points[inside][:, subset].T, box.levels)))
+            raised += bound > height + 1e-4
+    assert raised > 50
+
+
+def test_gradients_in_a_batch_are_those_of_single_points(bowls):
+    for hard, task, _, _ in bowls[:40]:
+        if not task.space.sums_to_one:
+            objective, points = Objective(task.objective.events), hard.points[:3]
+            single = [objective.expand(point, None).gradient for point in points]
+            assert gradients(objective, points) == pytest.approx(np.array(single), abs=1e-12)

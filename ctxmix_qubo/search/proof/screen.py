@@ -4,6 +4,7 @@ The objective is the bowl plus each event's rise above its parabola, and no rise
 the rises of some events already give a bound, and those of the most sensitive events a good one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -14,14 +15,17 @@ from ctxmix_qubo.loss.objective import Expansion, Objective
 from ctxmix_qubo.search.proof.bowl import Bowl
 from ctxmix_qubo.search.proof.curvature import least_curvature
 from ctxmix_qubo.search.proof.effort import CALL, Effort, pass_work, point_work
+from ctxmix_qubo.search.proof.gradients import gradients
+from ctxmix_qubo.search.proof.subsets import solve_within
 from ctxmix_qubo.search.proof.tangent import margin
 from ctxmix_qubo.support.arrays import Bools, Floats
 
 GAIN = 10  # about how many times cheaper the screen makes a candidate
-_PROBES = 6
+PROBES = 6
+SOLVE = 2000  # the work of one subset's small system of equations
 _PARTS = 7  # each doubles the events seen, up to half of them
 _REPAYMENT = 2  # times its own cost that scoring all candidates must take, for a screen to be built
-_LEAST_TERMS = 500  # in a part; fewer would not repay the calls
+_LEAST_TERMS = 50  # in a part; fewer would not repay the calls
 
 
 @dataclass(frozen=True)
@@ -30,50 +34,64 @@ class _Part:
     share: float  # of the events' mass
     parabolas: Expansion  # their mean
 
+    def rises(self, points: Floats) -> Floats:
+        """How much these events add to the bowl at each point."""
+        rises = self.objective.values(points) - self.parabolas.values(points)
+        return self.share * rises - margin(abs(self.parabolas.value))
 
+    def slopes(self, points: Floats) -> Floats:
+        own = self.parabolas.gradient + (points - self.parabolas.centre) @ self.parabolas.hessian
+        return self.share * (gradients(self.objective, points) - own)
+
+
+@dataclass(frozen=True)
 class Screen:
-    def __init__(
-        self, objective: Objective, bowl: Bowl, candidates: Floats, effort: Effort
-    ) -> None:
-        """It is empty, and lets everything pass, where it would cost more than it saves."""
-        self._bowl, self._effort = bowl, effort
-        self._parts: list[_Part] = []
-        work = 3 * _PROBES * point_work(objective) + 3 * pass_work(objective)
-        repays = len(candidates) * point_work(objective) > _REPAYMENT * work
-        if repays and bowl.sound_on is not None and objective.events.count > 1:
-            effort.spend(work)
-            probes = candidates[:: max(len(candidates) // _PROBES, 1)][:_PROBES]
-            self._parts = _parts(objective, bowl.centre, bowl.sound_on, probes)
+    """Without parts, it lets everything pass."""
 
-    def passing(self, points: Floats, heights: Floats, cutoff: float) -> Floats:
-        """Those of the points, at these heights of the bowl, that may be below `cutoff`."""
-        for part in self._parts:
-            if len(points):
-                self._effort.spend(3 * CALL + len(points) * point_work(part.objective))
-                rises = part.objective.values(points) - part.parabolas.values(points)
-                heights = heights + part.share * rises - margin(abs(part.parabolas.value))
-                points, heights = points[heights < cutoff], heights[heights < cutoff]
-        return points
+    bowl: Bowl
+    effort: Effort
+    parts: Sequence[_Part] = ()
 
-    def bound(self, subset: Bools, lowest: Floats, height: float, cutoff: float) -> float:
-        """For any weights of these models, among which the ellipsoid is at `height` at `lowest`.
+    @classmethod
+    def of(
+        cls, objective: Objective, bowl: Bowl, probes: Floats, effort: Effort, saving: float
+    ) -> "Screen":
+        """`probes` are typical candidates, and `saving` is the work of judging all in full."""
+        work = 30 * CALL + 3 * PROBES * point_work(objective) + 3 * pass_work(objective)
+        if saving <= _REPAYMENT * work or bowl.sound_on is None or objective.events.count == 1:
+            return cls(bowl, effort)
+        effort.spend(work)
+        return cls(bowl, effort, _parts(objective, bowl.centre, bowl.sound_on, probes))
 
-        Each part's tangent there takes the place of its parabolas.
+    def point_bounds(self, points: Floats, heights: Floats, cutoff: float) -> Floats:
+        """From the bowl's heights at the points. A bound is raised until it reaches `cutoff`."""
+        bounds = heights.copy()
+        for part in self.parts:
+            if (open_ := bounds < cutoff).any():
+                self.effort.spend(3 * CALL + open_.sum() * point_work(part.objective))
+                bounds[open_] += part.rises(points[open_])
+        return bounds
+
+    def subset_bounds(
+        self, subsets: Bools, lowest: Floats, heights: Floats, cutoff: float
+    ) -> Floats:
+        """The same for any weights of some models, from the ellipsoid's lowest point with them.
+
+        Each part's tangent there takes the place of its parabolas, and the rest still curve.
         """
-        within = np.ix_(subset, subset)
-        curvature, slope, bound = self._bowl.ellipsoid[within], 0 * lowest[subset], height
-        if self._bowl.tangent.region.sums_to_one:
-            return bound  # `lowest` may have negative weights, at which there is no loss
-        for part in self._parts:
-            if bound >= cutoff:
+        bounds, heights, slopes = heights.copy(), heights.copy(), np.zeros(lowest.shape)
+        curvature = self.bowl.ellipsoid
+        for part in self.parts:
+            if not (open_ := bounds < cutoff).any():
                 break
-            self._effort.spend(4 * CALL + 4 * point_work(part.objective))
-            true, parabolas = part.objective.expand(lowest, None), part.parabolas.moved(lowest)
-            height += part.share * (true.value - parabolas.value) - margin(abs(true.value))
-            slope = slope + part.share * (true.gradient - parabolas.gradient)[subset]
-            curvature = curvature - part.share * parabolas.hessian[within]
-            bound = max(bound, height - 0.501 * float(slope @ np.linalg.solve(curvature, slope)))
-        return bound
+            self.effort.spend(8 * CALL + open_.sum() * (SOLVE + 2 * point_work(part.objective)))
+            heights[open_] += part.rises(lowest[open_])
+            slopes[open_] += part.slopes(lowest[open_])
+            curvature = curvature - part.share * part.parabolas.hessian
+            steps = solve_within(curvature, subsets[open_], slopes[open_])
+            falls = 0.501 * (steps * slopes[open_]).sum(axis=1)
+            bounds[open_] = np.maximum(bounds[open_], heights[open_] - falls)
+        return bounds
 
 
 def _parts(objective: Objective, centre: Floats, axes: Floats, probes: Floats) -> list[_Part]:

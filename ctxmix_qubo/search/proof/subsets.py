@@ -1,10 +1,12 @@
 """Under limits: the choices of models with which a bowl can get below a cutoff."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from ctxmix_qubo.search.proof.bowl import Bowl
+from ctxmix_qubo.search.proof.box import Box
 from ctxmix_qubo.search.proof.effort import CALL, Effort
 from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Bools, Floats
@@ -24,8 +26,11 @@ def subset_count(space: Space) -> int:
 
 def lowest_subsets(
     bowl: Bowl, space: Space, cutoff: float, most: int, effort: Effort
-) -> Bools | None:
-    """(C, n) choices that between them hold every point below `cutoff`; None if over `most`."""
+) -> tuple[Bools, Floats] | None:
+    """(C, n) choices that between them hold every point below `cutoff`; None if over `most`.
+
+    They come in rising order of the ellipsoid's least height with each, which comes second.
+    """
     from ctxmix_qubo.search.proof.sweep import sweep
 
     optional, forced, matrix = ~space.forced, space.forced, bowl.ellipsoid
@@ -37,25 +42,41 @@ def lowest_subsets(
     order = np.argsort(optional, kind="stable")
     root = np.linalg.cholesky(matrix[np.ix_(order, order)])[forced.sum() :, forced.sum() :]
     matrix, centre = root @ root.T, bowl.centre[optional]
-    needed = float(centre @ matrix @ centre) - 2 * (cutoff - bowl.floor)
-    written = np.empty((most + 1, len(centre)), dtype=bool)
+    top = float(bowl.floor + centre @ matrix @ centre / 2)  # with none of the others
+    written, totals = np.empty((most + 1, len(centre)), dtype=bool), np.empty(most + 1)
     most_steps = min(16.0 * subset_count(space) + 1e4, effort.left / SUBSET_WORK)
-    count, steps = sweep(matrix, matrix @ centre, costs, room, needed, most_steps, written)
+    count, steps = sweep(
+        matrix, matrix @ centre, costs, room, 2 * (top - cutoff), most_steps, written, totals
+    )
     effort.spend(4 * CALL + steps * SUBSET_WORK)
     if count < 0:
         return None
-    subsets = np.tile(forced, (count, 1))
-    subsets[:, optional] = written[:count]
-    return subsets
+    subsets, rising = np.tile(forced, (count, 1)), np.argsort(-totals[:count], kind="stable")
+    subsets[:, optional] = written[rising]
+    return subsets, top - totals[rising] / 2
 
 
-def section(bowl: Bowl, subset: Bools, cutoff: float) -> tuple[float, Floats, Floats]:
-    """With only these models: the ellipsoid's least height, the weights at which it has that,
-    and how far each of them can move before it reaches `cutoff`."""
-    matrix, lowest, radii = bowl.ellipsoid, np.zeros(len(subset)), np.zeros(len(subset))
-    inner = matrix[np.ix_(subset, subset)]
-    lowest[subset] = np.linalg.solve(inner, matrix[subset] @ bowl.centre)
-    step = lowest - bowl.centre
-    height = float(bowl.floor + step @ matrix @ step / 2)
-    radii[subset] = np.sqrt(2 * max(cutoff - height, 0) * np.diag(np.linalg.inv(inner)))
-    return height, lowest, 1.001 * radii + 1e-9
+def solve_within(matrix: Floats, subsets: Bools, vectors: Floats) -> Floats:
+    """For each row S of `subsets`: the x that is 0 outside S, with (matrix·x)[S] = vector[S]."""
+    models = np.argsort(~subsets, axis=1, kind="stable")[:, : subsets.sum(axis=1).max()]
+    rows = np.arange(len(subsets))[:, None]
+    member = subsets[rows, models]  # smaller subsets are padded with rows of the identity
+    pairs = member[:, :, None] & member[:, None]
+    inner = np.where(pairs, matrix[models[:, :, None], models[:, None]], np.eye(models.shape[1]))
+    sides = np.broadcast_to(vectors, subsets.shape)[rows, models] * member
+    solutions = np.zeros(subsets.shape)
+    solutions[rows, models] = np.linalg.solve(inner, sides[..., None])[..., 0]
+    return solutions
+
+
+def lowest_within(bowl: Bowl, subsets: Bools) -> Floats:
+    """The ellipsoid's lowest point with each choice of models."""
+    return solve_within(bowl.ellipsoid, subsets, bowl.ellipsoid @ bowl.centre)
+
+
+def section(box: Box, bowl: Bowl, subset: Bools, lowest: Floats, room: float) -> Box:
+    """Only these models, and only where the ellipsoid is within `room` of its lowest with them."""
+    freedom = np.linalg.inv(bowl.ellipsoid[np.ix_(subset, subset)])
+    radii = 1.001 * np.sqrt(2 * room * np.diag(freedom)) + 1e-9
+    part = replace(box, start=lowest).only(subset)
+    return part.clipped(part.start - radii, part.start + radii)

@@ -15,12 +15,13 @@ def sweep(
     needed: float,
     most_steps: float,
     subsets: Bools,
+    totals: Floats,
 ) -> tuple[int, float]:
-    """Write each subset S to which nothing can be added, if vector[S]ᵀ·matrix[S, S]⁻¹·vector[S]
-    exceeds `needed`. `costs` is (2, n), and `room` is what the two limits allow.
+    """Write each full subset S whose total, vector[S]ᵀ·matrix[S, S]⁻¹·vector[S], exceeds `needed`.
 
-    Subsets that begin alike share the rows of their Cholesky factor. Returns how many were
-    written, or −1 if they or the steps ran out; and the steps taken.
+    `costs` is (2, n), and `room` is what the two limits allow. A subset is full if no model can
+    join it. Those that begin alike share the rows of their Cholesky factor. Returns how many were
+    written, or −1 if `subsets` or the steps ran out; and the steps taken.
     """
     n = len(vector)
     rows, pivots, residuals = np.empty((n + 1, n)), np.empty((n + 1, n)), np.empty((n + 1, n))
@@ -51,6 +52,7 @@ def sweep(
             complete = True
             for i in range(n):
                 complete &= subsets[count, i] or costs[0, i] > first or costs[1, i] > second
+            totals[count] = gains[depth] + residuals[depth, j] ** 2 / pivots[depth, j]
             count += complete
         steps += n - j if not full else 1
         if count == len(subsets) or steps > most_steps:

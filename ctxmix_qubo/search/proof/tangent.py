@@ -10,7 +10,8 @@ from ctxmix_qubo.search.proof.effort import CALL, Effort, pass_work, point_work
 from ctxmix_qubo.support.arrays import Floats
 
 _MOST_STEPS = 12
-_FRACTIONS = np.array([0.99, 0.9, 0.5, 0.25, 0.1, 0.02, 1e-3, 1e-5])[:, None]  # of a failed step
+_FRACTIONS = np.array([0.9, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-4, 1e-6])[:, None]  # of a step
+_STEEP = -4  # a linear pool's slopes are −1 at its optimum
 
 
 def margin(size: float) -> float:
@@ -66,27 +67,32 @@ def relax(
         effort.spend(pass_work(objective) + 2 * CALL)
         return objective.expand(point)
 
-    start = region.project(start)
-    here = expand(start)
-    if region.sums_to_one and (here.gradient.min() < -1e3 or np.isinf(here.value)):
-        # Next to a zero of the linear pool, Newton's method would only double a weight each step.
-        here = expand(0.99 * start + 0.01 * region.middle())
+    def along(here: Expansion, target: Floats) -> Expansion:
+        effort.spend(2 * CALL + len(_FRACTIONS) * point_work(objective))
+        points = here.centre + _FRACTIONS * (target - here.centre)
+        values = objective.values(points)
+        return expand(points[values.argmin()]) if values.min() < here.value else here
+
+    here = expand(region.project(start))
+    if np.isinf(here.value):
+        here = expand(0.99 * here.centre + 0.01 * region.middle())
     if np.isinf(here.value):
         return None
     best = Tangent.at(here, region)
     for _ in range(_MOST_STEPS):
         if best.floor >= cutoff or here.value - best.floor < min(cutoff - here.value, 0.1) / 100:
             break
+        slopes = np.where(here.centre < region.high, here.gradient, 0)
+        if region.sums_to_one and slopes.min() < _STEEP:
+            # Next to a zero of the linear pool, a Newton step would only double the weight.
+            here = along(here, region.project(here.centre + (slopes == slopes.min())))
         effort.spend(8 * CALL + objective.n_models**3)
-        step = region.minimise(here) - here.centre
-        following = expand(np.clip(here.centre + step, region.low, region.high))
+        target = np.clip(region.minimise(here), region.low, region.high)
+        following = expand(target)
         if not following.value < here.value + margin(abs(here.value)) / 1e3:
-            effort.spend(len(_FRACTIONS) * point_work(objective))
-            points = here.centre + _FRACTIONS * step
-            values = objective.values(points)
-            if not values.min() < here.value:
-                break
-            following = expand(points[values.argmin()])
+            following = along(here, target)
+        best = max(Tangent.at(following, region), best, key=lambda tangent: tangent.floor)
+        if following is here:
+            break
         here = following
-        best = max(Tangent.at(here, region), best, key=lambda tangent: tangent.floor)
     return best

@@ -12,7 +12,8 @@ from ctxmix_qubo.loss.newton import Optimum
 from ctxmix_qubo.search.incumbent import Incumbent
 from ctxmix_qubo.search.proof.box import Box
 from ctxmix_qubo.search.proof.effort import Effort, Exhausted, Proof, ProofLike, pass_work
-from ctxmix_qubo.search.proof.visit import Memory, Visit
+from ctxmix_qubo.search.proof.memory import Memory
+from ctxmix_qubo.search.proof.visit import Visit
 from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.progress import gauge
 
@@ -93,7 +94,8 @@ class Tree:
     def _promising(self, first_bound: float) -> bool:
         """Limited work is not spent to the end where it plainly will not do."""
         effort = self._effort
-        return effort.spent / effort.work <= _GRACE + 2 * self._closed(first_bound)
+        in_step = effort.spent / effort.work <= _GRACE + 2 * self._closed(first_bound)
+        return in_step and self._visit.outlook <= effort.work - effort.spent
 
     def _closed(self, earlier_bound: float) -> float:
         """The share of the gap above an earlier bound that has been closed since."""

@@ -1,48 +1,45 @@
 """The work on one box: bound it, settle it under a bowl if that is cheap, or else split it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from ctxmix_qubo.loss.objective import Objective
-from ctxmix_qubo.loss.region import Region
 from ctxmix_qubo.search.incumbent import Incumbent
 from ctxmix_qubo.search.proof.bowl import Bowl, bowl_under
 from ctxmix_qubo.search.proof.box import Box
+from ctxmix_qubo.search.proof.branching import split
 from ctxmix_qubo.search.proof.effort import CALL, Effort, pass_work, point_work
 from ctxmix_qubo.search.proof.lattice import Found, lowest_points, width_for
-from ctxmix_qubo.search.proof.screen import GAIN, Screen
-from ctxmix_qubo.search.proof.subsets import SUBSET_WORK, lowest_subsets, section, subset_count
+from ctxmix_qubo.search.proof.memory import Memory
+from ctxmix_qubo.search.proof.screen import GAIN, PROBES, SOLVE, Screen
+from ctxmix_qubo.search.proof.subsets import (
+    SUBSET_WORK,
+    lowest_subsets,
+    lowest_within,
+    section,
+    subset_count,
+)
 from ctxmix_qubo.search.proof.tangent import Tangent, relax
-from ctxmix_qubo.support.arrays import Floats, Ints
+from ctxmix_qubo.support.arrays import Floats
 
 Children = list[tuple[float, Box]]
 
 TOLERANCE = 5e-10  # a box is dropped unless it could gain more than this
 _MOST_SWEPT = 3e8  # subsets in one compiled call, which Ctrl-C cannot break into
-_MOST_SUBSETS = 50_000
+_MOST_SUBSETS = 500_000
 
 
-@dataclass
-class Memory:
-    """The last work on a whole space. It still holds if only the limits have changed."""
+def _batches(count: int) -> Iterator[slice]:
+    """The first are small, since they may lower the cutoff for the rest."""
+    first = 0
+    while first < count:
+        yield slice(first, first := min(4 * first + 32, first + 2048))
 
-    objective: Objective | None = None
-    box: bytes = b""
-    tangent: Tangent | None = None
-    bowl: Bowl | None = None
-    cutoff: float = -np.inf  # up to which the bowl is sound
 
-    def keep_for(self, objective: Objective, models: Ints, region: Region) -> None:
-        box = np.concatenate([models, region.low, region.high]).tobytes()
-        if objective is not self.objective or box != self.box:
-            self.objective, self.box, self.tangent, self.bowl = objective, box, None, None
-
-    def bowl_for(self, cutoff: float) -> Bowl | None:
-        """One that was made for a far wider gap would be needlessly flat."""
-        if self.bowl and 0 <= self.cutoff - cutoff < (cutoff - self.bowl.floor) / 3:
-            return self.bowl
-        return None
+def _spread(rows: Any) -> Any:
+    return rows[:: max(len(rows) // PROBES, 1)][:PROBES]
 
 
 class Visit:
@@ -58,6 +55,7 @@ class Visit:
     ) -> None:
         self.incumbent, self.effort, self.box, self.bound = incumbent, effort, box, bound
         self.objective, self.space = incumbent.objective, incumbent.space
+        self.outlook = 0.0  # about how much work the children will take
         self._memory = memory or Memory()
 
     @property
@@ -70,18 +68,19 @@ class Visit:
         if tangent is None:
             return []
         estimate = Bowl.on(tangent, tangent.touch.hessian, min(self.cutoff - tangent.floor, 1))
+        self.outlook = self._splitting_work(estimate.centre)
         # Where Newton's method has stalled far from the optimum, only splitting helps.
         if tangent.touch.value - tangent.floor < 1:
             within_limits = self.space.affordable(estimate.centre != 0)
             if not within_limits and (parts := self._swept(estimate)) is not None:
+                self.outlook = len(parts) * self._small_visit
                 return parts
             self._decode(estimate)
         if self.bound >= self.cutoff:
             return []
         region = tangent.narrowed(self.cutoff).region
-        return [
-            (self.bound, part.clipped(region.low, region.high)) for part in self._split(estimate)
-        ]
+        parts = split(self.box, self.space, self.objective, estimate, self.effort)
+        return [(self.bound, part.clipped(region.low, region.high)) for part in parts]
 
     def _relaxed(self) -> Tangent | None:
         """Apply the constraints, and bound what is left. None if nothing in it can win."""
@@ -96,7 +95,7 @@ class Visit:
             self._score(self.space.levels.low[None])
             return None
         region, memory = self.space.region, self._memory
-        memory.keep_for(self.incumbent.objective, self.box.models, region)
+        memory.turn_to(self.incumbent.objective, self.box.models, region)
         memory.tangent = tangent = memory.tangent or relax(
             self.objective, region, self.box.start, self.cutoff, self.effort
         )
@@ -120,23 +119,33 @@ class Visit:
             weights[0, self.box.models] = points[values.argmin()]
             self.incumbent.offer(weights)
 
-    def _allowance(self, bowl: Bowl) -> float:
-        """About what it would cost to settle the box by splitting it."""
+    def _splitting_work(self, point: Floats) -> float:
+        """A guess at what settling the box by splits would take, from its continuous optimum."""
         region = self.space.region
-        inside = np.count_nonzero((region.low < bowl.centre) & (bowl.centre < region.high))
-        visit = 100 * CALL + 8 * pass_work(self.objective)
-        return min(visit * 2 ** min(inside / 6, 20), self.effort.left / 2)
+        inside = np.count_nonzero((region.low < point) & (point < region.high))
+        work = (100 * CALL + 8 * pass_work(self.objective)) * 2 ** min(inside / 6, 20)
+        if self.space.sums_to_one or self.space.affordable(point != 0):
+            return work
+        # Weights of either sign make up for a missing model so well that tangents prune little.
+        return max(work, min(subset_count(self.space), 1e12) * self._small_visit / 10)
+
+    @property
+    def _small_visit(self) -> float:
+        """The work of a box with a few models."""
+        return 25 * CALL + 100 * self.objective.terms
+
+    @property
+    def _allowance(self) -> float:
+        return min(self.outlook, self.effort.left / 2)
 
     def _sure(self, estimate: Bowl) -> Bowl:
-        memory = self._memory
-        if not (bowl := memory.bowl_for(self.cutoff)):
-            bowl = bowl_under(self.objective, estimate, self.cutoff, self.effort)
-            memory.bowl, memory.cutoff = bowl, self.cutoff
-        return bowl
+        return self._memory.bowl_for(self.cutoff) or self._memory.keep(
+            bowl_under(self.objective, estimate, self.cutoff, self.effort), self.cutoff
+        )
 
     def _decode(self, estimate: Bowl) -> None:
         """Try the Hessian's best points. If it leaves few, score all that a sure bowl leaves."""
-        allowance, n = self._allowance(estimate), self.objective.n_models
+        allowance, n = self._allowance, self.objective.n_models
         each = point_work(self.objective)
         width = width_for(allowance / 8, n)
         trial = lowest_points(estimate, self.space, self.cutoff, width, self.effort)
@@ -154,48 +163,46 @@ class Visit:
         self._score_all(bowl, found)
 
     def _score_all(self, bowl: Bowl, found: Found) -> None:
-        self.bound = max(self.bound, found.heights.min(initial=found.reached))
-        screen = Screen(self.objective, bowl, found.points, self.effort)
-        first = 0
-        while first < len(found.points) and self.bound < self.cutoff:
-            batch = slice(first, first := min(4 * first + 32, first + 4096))
-            points = screen.passing(found.points[batch], found.heights[batch], self.cutoff)
-            self._score(points)
-            self.bound = max(self.bound, found.heights[first:].min(initial=found.reached))
+        points, heights, reached = found
+        self.bound = max(self.bound, heights.min(initial=reached))
+        saving = len(points) * point_work(self.objective)
+        screen = Screen.of(self.objective, bowl, _spread(points), self.effort, saving)
+        for batch in _batches(len(points)):
+            if self.bound >= self.cutoff:
+                return
+            bounds = screen.point_bounds(points[batch], heights[batch], self.cutoff)
+            self._score(points[batch][bounds < self.cutoff])
+            self.bound = max(self.bound, heights[batch.stop :].min(initial=reached))
 
     def _swept(self, estimate: Bowl) -> Children | None:
         """A box for each choice of models that a sure bowl leaves, if it rules out most."""
-        total = subset_count(self.space)
-        if total > min(_MOST_SWEPT, self.effort.left / SUBSET_WORK / 2) or np.isinf(self.cutoff):
+        total, allowance = subset_count(self.space), self._allowance
+        if total > min(_MOST_SWEPT, allowance / SUBSET_WORK) or np.isinf(self.cutoff):
+            return None
+        cutoff, visit = self.cutoff, self._small_visit
+        most = int(min(total / 20 + allowance / visit, 5 * GAIN * allowance / visit, _MOST_SUBSETS))
+        trying_pays = total * SUBSET_WORK < 4 * pass_work(self.objective)
+        if trying_pays and not lowest_subsets(estimate, self.space, cutoff, most, self.effort):
             return None
         bowl = self._sure(estimate)
-        visit = 50 * CALL + 100 * self.objective.terms  # to a box of a few models
-        most = min(total // 20 + int(self._allowance(estimate) / visit), _MOST_SUBSETS)
-        subsets = lowest_subsets(bowl, self.space, self.cutoff, most, self.effort)
-        if subsets is None:
+        if not (found := lowest_subsets(bowl, self.space, cutoff, most, self.effort)):
             return None
-        self.effort.spend(3 * CALL * len(subsets))
-        sections = [(*section(bowl, subset, self.cutoff), subset) for subset in subsets]
-        sections.sort(key=lambda each: each[0])
-        screen = Screen(self.objective, bowl, np.array([s[1] for s in sections]), self.effort)
-        parts, least = [], self.cutoff
-        for height, lowest, radii, subset in sections:
-            self.bound = max(self.bound, min(least, height))
-            bound = max(self.bound, screen.bound(subset, lowest, height, self.cutoff))
-            least = min(least, bound)
-            if bound < self.cutoff:
-                part = replace(self.box, start=lowest).clipped(lowest - radii, lowest + radii)
-                parts.append((bound, part.only(subset)))
+        subsets, heights = found
+        self.bound = max(self.bound, heights.min(initial=cutoff))
+        if not len(subsets):
+            return []
+        # The ellipsoid's lowest points may have negative weights, where a linear pool has no loss.
+        saving = 0 if self.space.sums_to_one else len(subsets) * visit
+        probes = lowest_within(bowl, _spread(subsets))
+        screen = Screen.of(self.objective, bowl, probes, self.effort, saving)
+        parts, least = [], cutoff
+        for batch in _batches(len(subsets)):
+            own, lowest = subsets[batch], lowest_within(bowl, subsets[batch])
+            bounds = screen.subset_bounds(own, lowest, heights[batch], cutoff)
+            self.effort.spend(len(own) * SOLVE + 2 * CALL * (bounds < cutoff).sum())
+            for i in np.flatnonzero(bounds < cutoff):
+                part = section(self.box, bowl, own[i], lowest[i], cutoff - heights[batch][i])
+                parts.append((max(self.bound, bounds[i]), part))
+            least = bounds.min(initial=least)
+            self.bound = max(self.bound, heights[batch.stop :].min(initial=least))
         return parts
-
-    def _split(self, estimate: Bowl) -> list[Box]:
-        """On the use of a model while a limit is broken; then on the costliest weight to round."""
-        point, levels = estimate.centre, self.space.levels
-        stiffness = 1 / np.diag(np.linalg.inv(estimate.ellipsoid))
-        if not self.space.affordable(point != 0):
-            costs = np.where(self.space.forced, -1, stiffness * point**2)
-            return self.box.split_on_use(int(costs.argmax()))
-        below = np.minimum(levels.below(point), levels.sizes - 2)
-        costs = stiffness * (point - levels.at(below)) * (levels.at(below + 1) - point)
-        model = int(np.where(levels.sizes > 1, costs, -1).argmax())
-        return self.box.split_at(model, below[model])
