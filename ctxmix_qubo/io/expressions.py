@@ -80,7 +80,7 @@ class Expression:
             return pa.array(sheet.numbers(column, truths=use == "flag"), from_pandas=True)
         labels = sheet.labels(column)
         if use == "date":
-            return pa.array(sheet.read(column, moment, labels), pa.timestamp("us")).take(
+            return pa.array(sheet.read(column, moment, labels), pa.timestamp("us", "UTC")).take(
                 labels.codes
             )
         # To a filter NA may be a place. In an outcome it is a gap, unless the outcome names it.

@@ -160,7 +160,7 @@ def _pages(path: str, layout: Layout) -> dict[str, Rows]:
                 [chosen] = picked([layout.sheet], book.sheet_names, "sheet", path)
                 titles = [book.sheet_names[chosen]]
             for title in titles:
-                page = book.get_sheet_by_name(title)
+                page = book.get_sheet_by_name(title, load_merged_cells=False)
                 top = page.start[0] + 1 if page.start else 1
                 rows = enumerate(page.to_python(preserve_errors=True, empty_as_none=True), top)
                 pages[title] = [

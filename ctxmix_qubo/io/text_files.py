@@ -31,7 +31,7 @@ _NOTHING = " \t\n,;"  # all that an empty row has
 
 
 def open_text(path: str, layout: Layout, wanted: Collection[str]) -> Sheet:
-    blocks = _blocks(path, layout.charset or "utf-8")
+    blocks = _blocks(_text(path, layout.charset or "utf-8"))
     text, line, separator = _from_first_row(path, blocks, layout)
     sample = list(islice((row for row in _lines(text) if row.strip(_NOTHING)), SAMPLE_ROWS))
     if "\0" in sample[0]:
@@ -57,32 +57,36 @@ def _charset_hint(example: str) -> str:
     return f"name its encoding, such as {spelled('charset', example)}"
 
 
-def _blocks(path: str, charset: str) -> Iterator[str]:
-    """Whole rows of text. A byte-order mark overrules `charset`."""
+def _text(path: str, charset: str) -> Iterator[str]:
+    """The text in pieces, with one kind of newline. A byte-order mark overrules `charset`."""
     encoding = webencodings.Encoding(charset, codecs.lookup(charset))
     decoder = io.IncrementalNewlineDecoder(
         webencodings.IncrementalDecoder(encoding, "strict"), True
     )
-    rest, quotes = "", 0
     try:
         with gzip.open(path) if path.lower().endswith(".gz") else open(path, "rb") as file:
-            while data := file.read(_BLOCK_BYTES):
-                text = decoder.decode(data)
-                end = text.rfind("\n") + 1
-                quotes += text.count('"') if '"' in text else 0
-                # After an odd number of quotation marks, a line ends inside a cell.
-                while end and (quotes - text.count('"', end)) % 2:
-                    end = text.rfind("\n", 0, max(text.rfind('"', 0, end), 0)) + 1
-                    end *= len(text) - end < 1 << 16
-                if end:
-                    yield rest + text[:end]
-                rest = text[end:] if end else rest + text
-        if rest := rest + decoder.decode(b"", final=True):
-            yield rest.removesuffix("\n") + "\n"
+            while data := file.read1(_BLOCK_BYTES):
+                yield decoder.decode(data)
+        yield decoder.decode(b"", final=True)
     except UnicodeError:
         raise InputError(f"{path} is not {charset} text; {_charset_hint('cp1252')}") from None
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{path} is damaged, or is not a gzip file: {error}") from None
+
+
+def _blocks(pieces: Iterable[str]) -> Iterator[str]:
+    """The same text, cut only between rows."""
+    held, size, quotes = [], 0, 0
+    for piece in pieces:
+        size, quotes = size + len(piece), quotes + (piece.count('"') if '"' in piece else 0)
+        end = piece.rfind("\n") + 1
+        # After an odd number of quotation marks, a line ends inside a cell.
+        if end and 2 * size >= _BLOCK_BYTES and not (quotes - piece.count('"', end)) % 2:
+            yield "".join([*held, piece[:end]])
+            held, size, piece = [], 0, piece[end:]
+        held.append(piece)
+    if rest := "".join(held):
+        yield rest.removesuffix("\n") + "\n"
 
 
 def _lines(text: str) -> Iterator[str]:

@@ -1,0 +1,436 @@
+"""Files that could be misread give the clean file's result, or an error that names the way out."""
+
+import datetime
+import gzip
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import ctxmix_qubo as cq
+from ctxmix_qubo.io import text_files
+
+TREE, NET, Y = np.array([0.6, 0.4, 0.7, 0.2]), np.array([0.9, 0.1, 0.4, 0.5]), [1, 0, 1, 0]
+IDS = ["r1", "r2", "r3", "r4"]
+FRAME = pd.DataFrame({"tree": TREE, "net": NET, "y": Y})
+HAPPENED = np.array([[0.6, 0.6, 0.7, 0.8], [0.9, 0.9, 0.4, 0.5]])
+
+
+def read(path="t.csv", **options):
+    return cq.read_table(path, pool="linear", **options)
+
+
+def saved(text, path="t.csv"):
+    Path(path).write_text(text, encoding="utf-8")
+    return path
+
+
+def assert_clean(problem):
+    assert problem.n_events == 4
+    assert problem.loss([0.3, 0.7]) == pytest.approx(-np.log([0.3, 0.7] @ HAPPENED).mean())
+
+
+def lines(header, row):
+    return header + "".join(row.format(*cells) for cells in zip(TREE, NET, Y, IDS, strict=True))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        lines('"";"tree";"net";"y"\n', '"{3}";{0};{1};{2}\n').replace(".", ","),
+        lines('"tree"\t"net"\t"y"\n', "{0}\t{1}\t{2}\n"),
+        lines('"tree" "net" "y"\n', '"{3}" {0} {1} {2}\n'),
+        lines("sep=|\ntree|net|y\n", "{0}|{1}|{2}\n"),
+        lines("# tree net y\n", "{0:.18e} {1:.18e} {2:.18e}\n"),
+        lines("  tree   net  y\n", "   {0}  {1}\t{2} \n"),
+        lines("tree,net,y\n", "{0},{1},{2},\n"),
+        lines('tree, net, y, "note, free"\n', '{0}, {1}, {2}, "a, {3}" \n'),
+        lines("tree,net,y,note\n", '{0},{1},{2},"two\nlines, ""quoted"""\n'),
+        lines("tree,net,y,size\n", '{0},{1},{2},5" disk\n')[:-1],
+        lines("tree (a, b, c);net;y\n", "{0};{1};{2}\n"),
+    ],
+)
+@pytest.mark.parametrize("block", [7, 1 << 20])
+def test_dialects(text, block, monkeypatch):
+    monkeypatch.setattr(text_files, "_BLOCK_BYTES", block)
+    assert_clean(read(saved(text), outcome="y"))
+
+
+@pytest.mark.parametrize("block", [16, 100, 1 << 20])
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (".5,x,1,c", "row 45, column 'b'"),
+        (".5,1,c", "row 45 has fewer"),
+        ('.5,.5,1,"c', "row 45 has a quotation mark"),
+    ],
+)
+def test_a_fault_is_placed_whatever_the_blocks(block, row, message, monkeypatch):
+    monkeypatch.setattr(text_files, "_BLOCK_BYTES", block)
+    good = ".5,.4,1,c\n" * 20
+    with pytest.raises(cq.InputError, match=message):
+        read(saved(f'a,b,y,n\n{good}\n.5,.4,0,"c\nd"\n{good}{row}\n{good}'), outcome="y")
+
+
+@pytest.mark.parametrize("damage", ["checksum", "cut"])
+def test_a_damaged_gzip_stream(damage):
+    data = gzip.compress(FRAME.to_csv(index=False).encode(), compresslevel=0)
+    Path("t.csv.gz").write_bytes(data[:-9] if damage == "cut" else data.replace(b"0.6", b"0.1"))
+    with pytest.raises(cq.InputError, match=r"t\.csv\.gz is damaged"):
+        read("t.csv.gz", outcome="y")
+
+
+def test_utf_16_without_its_mark_needs_its_name():
+    Path("t.csv").write_bytes(FRAME.to_csv(index=False).encode("utf-16-le"))
+    with pytest.raises(cq.InputError, match="charset='utf-16-le'"):
+        read(outcome="y")
+    assert_clean(read(outcome="y", charset="utf-16-le"))
+
+
+@pytest.mark.parametrize("separator", [",", " ", "\t", ";"])
+def test_a_first_row_of_numbers_is_data(separator):
+    np.savetxt("m.txt", HAPPENED.T, delimiter=separator)
+    assert_clean(read("m.txt", likelihoods=True))
+
+
+def test_a_file_of_bare_numbers_for_each_model():
+    for name, column in (("a", np.log(HAPPENED[0])), ("b", np.log(HAPPENED[1]))):
+        np.savetxt(f"{name}.txt", column)
+    assert_clean(read(["a.txt", "b.txt"], likelihoods=True, scale="log"))
+    for name, column in (("a", TREE), ("b", NET)):
+        np.savetxt(f"{name}.txt", np.column_stack([1 - column, column]))
+    np.savetxt("y.txt", Y, "%d")
+    assert_clean(read(["a.txt", "b.txt"], outcome_file="y.txt"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"models": "3-4"}, {"columns": "3-"}, {"ignore": "1"}, {"keys": 1, "models": [3, 4]}],
+)
+def test_columns_go_by_number(options):
+    saved(lines("", "{3},{2},{0},{1}\n"))
+    with pytest.raises(cq.InputError, match="header=True or header=False"):
+        read(outcome=2, **options)
+    assert_clean(read(outcome=2, header=False, **options))
+
+
+def test_numbered_columns_must_not_shift_in_a_new_file():
+    solution = cq.fit(read(saved(lines("", "{2},{0},{1}\n")), outcome=1), {"2": [1], "3": [0]})
+    assert cq.predict_table(solution, "t.csv").probabilities == pytest.approx(TREE)
+    with pytest.raises(cq.InputError, match="no column '3'"):
+        cq.predict_table(solution, saved(lines("", "{0},{1}\n")))
+
+
+def test_numbers_as_names():
+    pd.DataFrame(HAPPENED.T).to_csv("t.csv")
+    assert_clean(read(likelihoods=True))
+    pd.DataFrame(HAPPENED.T).to_csv("t.csv", index=False)
+    with pytest.raises(cq.InputError, match="'0', '1', which may be names or data"):
+        read(likelihoods=True)
+    assert_clean(read(likelihoods=True, header=True))
+
+
+def test_one_column_with_decimal_commas_is_not_two():
+    saved("-1,5\n-2,25\n")
+    with pytest.raises(cq.InputError, match="decimal=','"):
+        read(likelihoods=True, scale="log")
+    assert read(likelihoods=True, scale="log", decimal=",").loss([1]) == pytest.approx(1.875)
+
+
+def test_empty_rows_do_not_shift_one_file_against_another():
+    paths = [saved("p\n.1\n\n.3\n.4\n", "a.csv"), saved("p\n.1\n.2\n\n.4\n", "b.csv")]
+    with pytest.raises(cq.InputError, match="empty rows in different places"):
+        read(paths, likelihoods=True)
+
+
+def test_a_total_is_no_likelihood():
+    with pytest.raises(cq.InputError, match="row 6 is the total"):
+        read(saved("a,b\n.1,.2\n.3,.1\n.2,.2\n.1,.3\n.7,.8\n"), likelihoods=True)
+
+
+@pytest.mark.parametrize(
+    ("ids", "ours", "theirs"),
+    [(IDS, "id", "id"), (IDS, "case", "name"), ([7, 3, 9, 4], "game_id", "Game_ID")],
+)
+def test_ids_in_another_order(ids, ours, theirs):
+    FRAME.drop(columns="y").assign(**{ours: ids}).to_csv("t.csv", index=False)
+    truth = pd.DataFrame({theirs: ids, "y": Y})
+    assert_clean(read(outcome_file=truth, outcome="y"))
+    for options in ({}, {"ignore": ours}):
+        with pytest.raises(cq.InputError, match=f"do not line up.*keys='{theirs}'"):
+            read(outcome_file=truth[::-1].reset_index(drop=True), outcome="y", **options)
+    assert_clean(read(outcome_file=truth[::-1].rename(columns={theirs: ours}), keys=ours))
+
+
+def test_models_files_whose_shared_columns_disagree():
+    def files(**second):
+        first = {"id": IDS, "run": "x", "stamp": list("abcd")}
+        pd.DataFrame(first | {"p": TREE, "y": Y}).to_csv("tree.csv", index=False)
+        pd.DataFrame(first | {"p": NET, "y": Y} | second).to_csv("net.csv", index=False)
+        return ["tree.csv", "net.csv"]
+
+    assert_clean(read(files(run="z"), outcome="y"))
+    with pytest.raises(cq.InputError, match=r"row 5, column 'id' is 'r4', but net\.csv.*'r5'"):
+        read(files(id=[*IDS[:3], "r5"]), outcome="y")
+    with pytest.raises(cq.InputError, match="ignore='stamp'"):
+        read(files(stamp=list("efgh")), outcome="y")
+    assert_clean(read(files(stamp=list("efgh")), outcome="y", ignore="stamp"))
+
+
+def test_a_shuffled_index():
+    predictions = FRAME.drop(columns="y")
+    assert_clean(read(predictions, outcome_file=FRAME.y.set_axis([70, 12, 55, 31])))
+    with pytest.raises(cq.InputError, match="keys='index'"):
+        read(predictions, outcome_file=FRAME.y[::-1])
+    assert_clean(read(predictions, outcome_file=FRAME.y[::-1], keys="index"))
+    with pytest.raises(cq.InputError, match="different indexes"):
+        read({"tree": FRAME.tree, "y": FRAME.y[::-1]}, outcome="y")
+
+
+def test_a_key_that_one_models_file_rewrote():
+    pd.DataFrame({"id": ["01", "02", "10", "11"], "p": TREE, "y": Y}).to_csv("tree.csv")
+    pd.DataFrame({"id": [1, 2, 10, 11], "p": NET, "y": Y}).to_csv("net.csv")
+    with pytest.raises(cq.InputError, match=r"written differently: '01' in tree\.csv"):
+        read(["tree.csv", "net.csv"], keys="id", outcome="y", missing="mean")
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"fold": [0, 0, 1, 1]},
+        {"Weight": [0.5, 1, 0.2, 1]},
+        {"copy": Y},
+        {"lost": [0, 1, 0, 1]},
+        {"year": [2020, 2020, 2021, 2024]},
+    ],
+)
+def test_a_column_that_may_be_no_prediction_is_refused(column):
+    [name], frame = column, FRAME.assign(**column)
+    with pytest.raises(cq.InputError, match=f"'{name}'.*ignore=.*models="):
+        read(frame, outcome="y")
+    assert_clean(read(frame, outcome="y", ignore=name))
+    assert_clean(read(frame, outcome="y", models="tree,net"))
+
+
+@pytest.mark.parametrize("scale", ["logit", "percent"])
+def test_fold_numbers_are_noticed_on_scales_that_allow_them(scale):
+    frame = pd.DataFrame({"a": np.linspace(1.5, 9, 9), "part": [0, 1, 2] * 3, "y": [0, 1, 1] * 3})
+    with pytest.raises(cq.InputError, match="'part' holds only whole numbers"):
+        read(frame, outcome="y", scale=scale)
+
+
+def test_a_trees_zeros_and_ones_are_predictions():
+    assert "stump" in read(FRAME.assign(stump=[1, 0, 0, 0]), outcome="y").names
+
+
+def test_saved_indexes_and_ids_are_left_out():
+    shuffled = FRAME.set_axis([7, 1, 0, 3]).assign(case_id=[5, 1, 9, 0])
+    shuffled.to_csv("t.csv")
+    pd.read_csv("t.csv").to_csv("again.csv", index=False)
+    shuffled.to_parquet("t.parquet")
+    for path in ("t.csv", "again.csv", "t.parquet"):
+        assert_clean(read(path, outcome="y"))
+
+
+@pytest.mark.parametrize(("scale", "unit"), [("nats", 1), ("bits", np.log(2))])
+def test_surprisals(scale, unit):
+    pd.DataFrame(-np.log(HAPPENED.T) / unit, columns=["a", "b"]).to_csv("t.csv")
+    assert_clean(read(likelihoods=True, scale=scale))
+
+
+def test_events_that_every_model_rules_out():
+    frame = pd.DataFrame([[0, 0], *HAPPENED.T], columns=["a", "b"]).assign(day=list("vwxyz"))
+    with pytest.raises(cq.InputError, match=r"row 1: every model.*impossible='drop'"):
+        read(frame, likelihoods=True)
+    problem = read(frame, likelihoods=True, impossible="drop", group_column="day")
+    assert_clean(problem)
+    assert problem.origin.groups.tolist() == list("wxyz")
+
+
+def test_numbered_labels_with_named_columns():
+    frame = pd.DataFrame({"a_wet": TREE, "a_dry": 1 - TREE, "b_wet": NET, "b_dry": 1 - NET, "y": Y})
+    with pytest.raises(cq.InputError, match="in the order of symbols="):
+        read(frame, columns="{model}_{symbol}", outcome="y")
+    assert_clean(read(frame, columns="{model}_{symbol}", outcome="y", symbols="dry,wet"))
+    with pytest.raises(cq.InputError, match="'2' is not one"):
+        read(
+            frame.assign(y=frame.y + 1), columns="{model}_{symbol}", outcome="y", symbols="dry,wet"
+        )
+
+
+def test_negative_symbols(command):
+    FRAME.assign(y=2 * FRAME.y - 1).to_csv("t.csv")
+    words = ("--outcome", "y", "--symbols", "-1,1", "--pool", "linear", "--continuous")
+    expected = cq.relax(read(FRAME, outcome="y")).loss
+    assert command.json("fit", "t.csv", *words)["loss"] == pytest.approx(expected)
+
+
+def test_a_single_column_is_not_the_first_symbols():
+    paths = [saved(lines("loss,y\n", "{0},win\n"), name) for name in ("a.csv", "b.csv")]
+    with pytest.raises(cq.InputError, match="only the column 'loss'"):
+        read(paths, outcome="y", symbols="loss,win")
+
+
+def test_an_outcome_file_with_some_of_the_keys():
+    frame = FRAME.drop(columns="y").assign(day=list("abab"), lead=[1, 1, 2, 2])
+    truth = saved("day,y\nb,0\nc,1\na,1\n", "truth.csv")
+    problem = read(frame, keys="day,lead", outcome_file=truth, outcome="y")
+    assert_clean(problem)
+    assert "lacks 'lead'" in problem.origin.notes[0]
+
+
+def test_arrays_with_labels_in_a_table():
+    np.save("tree.npy", TREE[:, None])
+    np.save("net.npy", NET[:, None])
+    pd.DataFrame({"id": IDS, "y": ["wet", "dry"] * 2, "day": [3, 3, 1, 2]}).to_csv("y.csv", sep=";")
+    options = {"outcome_file": "y.csv", "outcome": "y", "symbols": "dry,wet", "group_column": "day"}
+    problem = read(["tree.npy", "net.npy"], **options)
+    assert_clean(problem)
+    assert problem.split(0.3)[1].n_events == 2
+    np.save("y.npy", Y)
+    assert_clean(read(FRAME.drop(columns="y"), outcome_file="y.npy"))
+    with pytest.raises(cq.InputError, match=r"4 events, and y\.csv has 2"):
+        read(["tree.npy", "net.npy"], outcome_file=saved("y\n1\n0\n", "y.csv"))
+
+
+def test_a_mapping_of_frames_goes_by_label():
+    tree, net = (pd.DataFrame({"dry": 1 - p, "wet": p}, IDS) for p in (TREE, NET))
+    seen = pd.Series(["wet", "dry"] * 2, IDS)
+    assert_clean(read({"tree": tree, "net": net.iloc[::-1, ::-1], "y": seen[::-1]}, outcome="y"))
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.table])
+def test_polars_and_arrow(convert):
+    frame = FRAME.assign(id=IDS, kind=pd.Categorical(list("abab")), tags=[[1], [], [2], [3]])
+    assert_clean(read(convert(frame), outcome="y", keys="id", group_column="kind"))
+
+
+def workbook(**sheets):
+    with pd.ExcelWriter("t.xlsx") as book:
+        for name, frame in sheets.items():
+            frame.to_excel(book, sheet_name=name, index=False, startrow=2, startcol=1)
+    return "t.xlsx"
+
+
+def test_a_workbook():
+    days = [datetime.date(2025, 1, day) for day in (25, 4, 11, 18)]
+    cover = pd.DataFrame({"about": ["forecasts"], "by": ["us"]})
+    problem = read(
+        workbook(cover=cover, data=FRAME.assign(day=days)), outcome="y", group_column="day"
+    )
+    assert_clean(problem)
+    assert problem.origin.groups[0] == "2025-01-25"
+    with pytest.raises(cq.InputError, match=r"'old', 'new'; choose with sheet="):
+        read(workbook(old=FRAME[:2], new=FRAME), outcome="y")
+    assert_clean(read("t.xlsx", outcome="y", sheet="NEW"))
+    path = workbook(
+        models=FRAME.drop(columns="y").assign(id=IDS), seen=pd.DataFrame({"id": IDS, "y": Y})
+    )
+    assert_clean(read(path, sheet="models", keys="id", outcome_file=path, outcome="y"))
+
+
+def test_faults_in_a_workbook():
+    with pytest.raises(cq.InputError, match="row 5, column 'net': '#DIV/0!'"):
+        read(workbook(data=FRAME.assign(net=[0.9, "#DIV/0!", 0.4, 0.5])), outcome="y")
+    for path in ("t.xlsx", "t.parquet"):
+        with pytest.raises(cq.InputError, match=f"{path} cannot be read"):
+            read(saved("not one", path), outcome="y")
+
+
+@pytest.fixture(params=["Pacific/Auckland", "America/Los_Angeles"])
+def time_zone(request):
+    if not hasattr(time, "tzset"):
+        pytest.skip("cannot set the time zone")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", request.param)
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.usefixtures("time_zone")
+def test_dates_do_not_depend_on_the_machines_time_zone():
+    stamps = [
+        "2024-03-09T23:30Z",
+        "2024-03-09T19:30-05:00",
+        "2024-03-10T08:30+09:00",
+        "2024-03-10T02:00Z",
+    ]
+    frame = FRAME.assign(at=stamps)
+    typed = frame.assign(at=pd.to_datetime(stamps, utc=True).tz_convert("Asia/Tokyo"))
+    for source in (frame, typed):
+        for since in (
+            "'2024-03-10'",
+            "'2024-03-10 00:00:00'::TIMESTAMPTZ",
+            "'2024-03-10T01:00:00+01:00'",
+        ):
+            problem = read(source, outcome="y", where=f'"at" >= {since}')
+            assert problem.rows.values[:, 0].tolist() == [0.4, 0.2]
+
+
+@pytest.mark.parametrize(
+    "weeks",
+    [
+        ["2025-1-25", "2025-1-4", "2024-12-28", "2025-1-11"],
+        ["25 Jan 2025", "4 Jan 2025", "28 Dec 2024", "11 Jan 2025"],
+        ["25/01/2025", "04/01/2025", "28/12/2024", "11/01/2025"],
+        [10, 2, 1, 9],
+    ],
+)
+def test_groups_are_held_out_by_value(weeks):
+    FRAME.assign(id=IDS).to_csv("t.csv", index=False)
+    pd.DataFrame({"id": IDS, "week": weeks})[::-1].to_csv("weeks.csv", index=False)
+    for problem in (
+        read(FRAME.assign(week=weeks), outcome="y", group_column="week"),
+        read(keys="id", outcome="y", group_column="weeks.csv"),
+    ):
+        assert np.asarray(problem.split(0.25)[1].rows.values).tolist() == [[0.6, 0.9]]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "npz"])
+def test_groups_that_are_files(suffix):
+    paths = [f"week{week}.{suffix}" for week in (10, 9)]
+    FRAME[:1].to_csv("week10.csv", index=False)
+    FRAME.iloc[1:, ::-1].to_csv("week9.csv", index=False)
+    np.savez("week10.npz", **FRAME[:1])
+    np.savez("week9.npz", **FRAME.iloc[1:, ::-1])
+    problem = read(paths, outcome="y", group_by_file=True)
+    assert_clean(problem)
+    assert problem.split(0.5)[1].origin.groups.tolist() == ["week10"]
+    assert cq.predict_table(cq.relax(problem), paths).keys["file"] == ["week10", *["week9"] * 3]
+
+
+@pytest.mark.parametrize("key", ["outcome_file", "sample_weight", "group_column", "costs"])
+def test_saved_weights_open_no_other_file(key):
+    solution = cq.relax(read(FRAME, outcome="y"))
+    solution.layout["table"][key] = "absent.csv"
+    assert len(cq.predict_table(solution, FRAME).probabilities) == 4
+    cq.relax(read(FRAME, outcome="y")).save("w.json")
+    edited = json.loads(Path("w.json").read_text()) | {"layout": {"table": {key: "absent.csv"}}}
+    with pytest.raises(cq.InputError, match=key):
+        cq.load(saved(json.dumps(edited), "w.json"))
+
+
+def test_a_filter_reads_no_file():
+    with pytest.raises(cq.InputError, match="uses subquery"):
+        read(FRAME, outcome="y", where="y IN (FROM 't.csv')")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
+def test_ctrl_c_while_a_pipe_is_read():
+    words = [sys.executable, "-m", "ctxmix_qubo", "fit", "/dev/stdin", "--outcome", "y"]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        # A pipe holds little, so this returns only when reading is well under way.
+        process.stdin.write(b"a,b,y\n" + b"0.25,0.5,1\n" * 1_500_000)
+        process.stdin.flush()
+        process.send_signal(2)
+        assert process.wait(30) in (130, -2)
+        assert b"Traceback" not in process.stderr.read()
