@@ -93,8 +93,9 @@ class Tables:
         axes = [("keys", key) for key in layout.keys]
         axes += [(o, getattr(layout, o)) for o in ("model_column", "symbol_column")]
         ignored = set(map(folded, layout.ignore))
-        taken = facts | {sheet.column(name, option) for option, name in axes if name}
-        taken |= sheet.index | {c for c, name in enumerate(sheet.header) if folded(name) in ignored}
+        spanning = [sheet.column(name, option) for option, name in axes if name]
+        taken = facts | set(spanning) | sheet.index
+        taken |= {c for c, name in enumerate(sheet.header) if folded(name) in ignored}
         slots, named = candidates(sheet, layout, one_model, taken)
         models = {slot.model for slot in slots}
         if len(models) > MOST_MODELS + _MOST_OTHER_COLUMNS:
@@ -104,6 +105,7 @@ class Tables:
             picked(layout.models, [str(slot.model) for slot in slots], "column", sheet.name)
         filters = self._filter(sheet)
         len(sheet)  # read it to its end before the next is opened
+        list(ordered_map(sheet.labels, spanning))  # long tables spend their time here
         slots = slots if named else screened(sheet, slots, layout, filters)
         if one_model and not (layout.pattern or layout.value_column):
             slots = as_symbols(sheet, slots, layout.symbols)
