@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ctxmix_qubo.qubo.reductions.table import Table as Table
     from ctxmix_qubo.qubo.reductions.window import Window as Window
     from ctxmix_qubo.samplers.leap.hybrid import Hybrid as Hybrid
+    from ctxmix_qubo.samplers.leap.hybrid import HybridCqm as HybridCqm
     from ctxmix_qubo.samplers.leap.qpu import Qpu as Qpu
     from ctxmix_qubo.samplers.leap.simulation import QpuSim as QpuSim
     from ctxmix_qubo.samplers.levels import Levels as Levels
@@ -64,7 +65,7 @@ _EXPORTS = {
     "qubo.qubo": ("Qubo",),
     "qubo.reductions.table": ("Table",),
     "qubo.reductions.window": ("Window",),
-    "samplers.leap.hybrid": ("Hybrid",),
+    "samplers.leap.hybrid": ("Hybrid", "HybridCqm"),
     "samplers.leap.qpu": ("Qpu",),
     "samplers.leap.simulation": ("QpuSim",),
     "samplers.levels": ("Levels",),

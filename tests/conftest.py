@@ -71,6 +71,13 @@ def command(capsys):
 
 
 @pytest.fixture
+def leap_case(isolated):
+    from leap_cases import write_case
+
+    write_case()
+
+
+@pytest.fixture
 def leap(monkeypatch, caplog):
     """The stand-in, with Ocean pointed at it. No token may leak, and no job be doubled."""
     caplog.set_level(1)

@@ -1,7 +1,7 @@
 """The stand-in's solvers, which refuse what the service is documented to refuse."""
 
 import base64
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
 
 import dimod
 import dwave.graphs
@@ -157,7 +157,7 @@ def _anneal(bqm, parameters, properties):
         # So shallow a reverse anneal changes nothing.
         found = dimod.SampleSet.from_samples_bqm([start] * distinct, bqm)
     else:
-        options = {"num_reads": distinct, "num_sweeps": 1000, "beta_range": (0.3, 50), "seed": 0}
+        options = {"num_reads": distinct, "num_sweeps": 300, "beta_range": (0.3, 50), "seed": 0}
         found = SimulatedAnnealingSampler().sample(bqm, **options)
     spins = found.record.sample[:, [found.variables.index(q) for q in qubits]]
     answer = {
@@ -210,7 +210,29 @@ def _solve_cqm(data, seconds, properties):
     )
     require(seconds >= max(least, properties["minimum_time_limit_s"]), "The time limit is too low")
     require(all(cqm.vartype(v) is not dimod.REAL for v in cqm.variables), "A real variable")
-    every = dimod.ExactCQMSolver().sample_cqm(cqm)
-    chosen = (every.first, every.filter(lambda row: row.is_feasible).first)
-    samples = [_backwards({v: float(x) for v, x in row.sample.items()}) for row in chosen]
+    found = [_descend(cqm, penalty) for penalty in (0, 1e6)]
+    samples = [_backwards(dict(zip(cqm.variables, point, strict=True))) for point in found]
     return dimod.SampleSet.from_samples_cqm(samples, cqm, sort_labels=False)
+
+
+def _descend(cqm, penalty):
+    """The best of all points where they are few; else steepest descent, two variables at a time."""
+    labels = list(cqm.variables)
+    low, high = np.array([(cqm.lower_bound(v), cqm.upper_bound(v)) for v in labels]).T
+
+    def best(points):
+        costs = cqm.objective.energies((points, labels))
+        for rule in cqm.constraints.values():
+            excess = rule.lhs.energies((points, labels)) - rule.rhs
+            broken = {"<=": excess, ">=": -excess, "==": abs(excess)}[rule.sense.value]
+            costs += penalty * np.maximum(broken - 1e-9, 0)
+        return points[costs.argmin()]
+
+    if np.prod(high - low + 1) <= 1e4:
+        return best(low + np.array(list(np.ndindex(*(high - low + 1).astype(int)))))
+    steps = np.vstack([np.zeros(len(labels)), np.eye(len(labels)), -np.eye(len(labels))])
+    moves = np.array([a + b for a, b in combinations_with_replacement(steps, 2)])
+    point = np.clip(0, low, high)
+    while ((moved := best(np.clip(point + moves, low, high))) != point).any():
+        point = moved
+    return point

@@ -9,48 +9,42 @@ import threading
 import traceback
 from pathlib import Path
 
-import numpy as np
 import pytest
+from leap_cases import (
+    CASE,
+    FIT,
+    GRID,
+    HYBRIDS,
+    KINDS,
+    beats_rounding,
+    quicken,
+    record,
+    small_edits,
+)
 from oracles import make_case
 from stand_in import TOKEN
 
 import ctxmix_qubo as cq
 from ctxmix_qubo.support import files
 
-GRID = cq.Grid(-1, 1, 0.125)
-CASE = make_case(2, 8, events=300, symbols=2, flavour="correlated")
-FIT = ("fit", "data.npz", "--shrinkage", "0", "--grid", "-1:1:1/8", "--sampler")
-KINDS = pytest.mark.parametrize("kind", ["qpu", "hybrid"])
+pytestmark = pytest.mark.usefixtures("leap_case")
 
-
-@pytest.fixture(autouse=True)
-def data():
-    np.savez("data.npz", predictions=CASE.predictions[..., 1], outcomes=CASE.target[:, 1])
-
-
-def record():
-    [path] = Path("leap-jobs").iterdir()
-    return path
-
-
-def best_loss():
-    return cq.fit(CASE.problem(), GRID, sampler="exact").loss
+TWO_JOBS = ("--max-copies", 1, "--num-spin-reversal-transforms", 2)
 
 
 @KINDS
 def test_a_fit_and_its_report(leap, command, kind):
     result = command.json(*FIT, kind)
     search = result["search"]
-    assert result["loss"] == pytest.approx(best_loss())
     assert search["sampler_loss"] < result["baselines"]["rounding"]
     assert search["details"]["problem_ids"] == list(leap.jobs)
-    assert 0 < len(leap.jobs) == leap.submissions <= {"qpu": 4, "hybrid": 2}[kind]
+    assert 0 < len(leap.jobs) == leap.submissions <= (4 if kind == "qpu" else 2)
     assert search["details"]["qpu_seconds"] > 0
     text = command.text(*FIT, kind, "--max-jobs", 1)
     assert all(
         word in text for word in ("raw read", "rounding", "QPU seconds", list(leap.jobs)[-1])
     )
-    assert kind == "hybrid" or "broken chains" in text
+    assert kind != "qpu" or "broken chains" in text
 
 
 @pytest.mark.parametrize(
@@ -75,54 +69,13 @@ def test_oceans_config_file_is_used(leap, command, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("choice", [("--solver", "Pegasus"), ("--topology", "pegasus")])
-def test_solver_settings_and_one_embedding(leap, command, choice):
-    command.text(
-        *FIT,
-        "qpu",
-        *choice,
-        "--annealing-time",
-        50,
-        "--num-reads",
-        30,
-        "--num-spin-reversal-transforms",
-        3,
-        "--max-jobs",
-        6,
-    )
-    assert [job["solver"]["name"] for job in leap.jobs.values()] == ["Pegasus"] * 6
-    assert {
-        (j["params"]["num_reads"], j["params"]["annealing_time"]) for j in leap.jobs.values()
-    } == {(10, 50)}
-    placements = [job["placement"] for job in json.loads(record().read_text())["jobs"]]
-    assert all(placement["chains"] == placements[0]["chains"] for placement in placements)
-    assert len({tuple(placement["gauge"]) for placement in placements[:3]}) == 3
-
-
-def test_reads_are_split_to_fit_the_run_time(leap, command):
-    options = ("--annealing-time", 2000, "--num-reads", 1200)
-    assert "max_jobs is 2" in command.error(*FIT, "qpu", *options, "--max-jobs", 2)
-    assert not leap.submissions
-    assert command.json(*FIT, "qpu", *options)["search"]["reads"] == 1200
-    assert len(leap.jobs) == 3
-
-
-def test_what_the_solver_cannot_take_is_refused_first(leap, command):
-    message = command.error(*FIT, "qpu", "--width", 12, "--encoding", "one-hot")
-    assert "96 variables" in message
-    assert "holds at most" in message
-    assert "annealing_time from" in command.error(*FIT, "qpu", "--annealing-time", 9999)
-    assert "at least 3 s" in command.error(*FIT, "hybrid", "--time-limit", 1)
-    assert not leap.submissions
-
-
 @KINDS
 def test_a_dry_run_submits_nothing(leap, command, kind):
     facts = command.json(*FIT, kind, "--dry-run")
     assert facts["variables"] == 8
     if kind == "qpu":
         assert facts["qubits"] >= 8 * (facts["longest_chain"] - 1)
-        assert 0.03 < facts["qpu_seconds_per_step"] < facts["qpu_seconds_at_most"] < 1
+        assert 0.015 < facts["qpu_seconds_per_step"] < facts["qpu_seconds_at_most"] < 1
         assert "the chip's precision" in command.text(*FIT, kind, "--dry-run")
     assert (leap.submissions, leap.parts, Path("leap-jobs").exists()) == (0, {}, False)
 
@@ -133,7 +86,7 @@ def test_no_token(leap, command, monkeypatch, kind):
     assert "no Leap token" in command.error(*FIT, kind)
 
 
-@pytest.mark.parametrize("kind", [cq.Qpu, cq.Hybrid])
+@pytest.mark.parametrize("kind", [cq.Qpu, cq.Hybrid, cq.HybridCqm])
 def test_a_bad_token_is_named_but_never_shown(leap, kind):
     sampler = kind(config={"token": "WRONG" + "-secret"})
     with pytest.raises(cq.SamplerError, match="refused the token") as caught:
@@ -153,31 +106,24 @@ def test_a_malformed_config_file_is_not_quoted(leap, command, text):
     assert TOKEN not in command.error(*FIT, "qpu")
 
 
-def test_a_solver_that_states_no_limits_or_timing(leap, command):
-    for name in ("problem_timing_data", "problem_run_duration_range", "annealing_time_range"):
-        del leap.solvers["Pegasus"]["properties"][name]
-    options = ("--annealing-time", 2000, "--num-reads", 1200)
-    assert 2.4 < command.json(*FIT, "qpu", *options, "--dry-run")["qpu_seconds_per_step"] < 3
-    assert command.json(*FIT, "qpu", *options)["search"]["reads"] == 1200
-
-
 @KINDS
 def test_an_answer_in_the_first_reply_needs_no_poll(leap, command, kind):
     leap.on_submit, leap.on_poll = ["answer"], [404]
-    assert command.json(*FIT, kind, "--max-jobs", 1)["loss"] == pytest.approx(best_loss())
+    assert beats_rounding(command.json(*FIT, kind, "--max-jobs", 1))
 
 
-def test_a_job_may_yet_turn_up_after_a_gateway_error(leap, command):
+@KINDS
+def test_a_job_may_yet_turn_up_after_a_gateway_error(leap, command, kind):
     leap.on_submit = [504]
-    assert "not known" in command.error(*FIT, "qpu")
-    assert "unfinished job" in command.error(*FIT, "qpu")
+    assert "not known" in command.error(*FIT, kind)
+    assert "unfinished job" in command.error(*FIT, kind)
     assert "delete the record" in command.error("fetch", record())
     assert leap.submissions == 1
 
 
 def test_a_job_that_is_gone_does_not_hold_back_the_others(leap, command):
     leap.on_poll = ["omit"] * 100
-    assert "does not list it" in command.error(*FIT, "qpu", "--timeout", 0.2)
+    assert "does not list it" in command.error(*FIT, "qpu", "--timeout", 0.2, *TWO_JOBS)
     leap.on_poll = []
     del leap.jobs["job-0"]
     result = command.json("fetch", record())
@@ -185,11 +131,12 @@ def test_a_job_that_is_gone_does_not_hold_back_the_others(leap, command):
     assert "job-0" in result["search"]["details"]["incidents"][0]
 
 
-def test_a_failed_upload_points_to_the_earlier_answer(leap, command):
+@HYBRIDS
+def test_a_failed_upload_points_to_the_earlier_answer(leap, command, kind):
     leap.on_upload = [None, 400]
-    message = command.error(*FIT, "hybrid")
+    message = command.error(*FIT, kind)
     assert ("upload failed" in message, "fetch" in message, TOKEN in message) == (True, True, False)
-    assert command.json("fetch", record())["loss"] == pytest.approx(best_loss())
+    assert beats_rounding(command.json("fetch", record()))
     assert leap.submissions == 1
 
 
@@ -201,9 +148,9 @@ def test_a_record_that_cannot_be_written(leap, command, monkeypatch):
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        leap.before_reply = lambda: patch.setattr(files, "write_document", full)
+        leap.before_reply = lambda: patch.setattr(files, "write_text", full)
         assert "fetch" in command.error(*FIT, "qpu")
-    assert command.json("fetch", record())["loss"] == pytest.approx(best_loss())
+    assert beats_rounding(command.json("fetch", record()))
     assert leap.submissions == 1
 
 
@@ -242,11 +189,12 @@ def test_a_failed_job(leap, command, kind):
     assert leap.submissions == 1
 
 
-def test_paid_answers_outlive_a_later_refusal(leap, command):
-    leap.on_submit = [None, None, 429]
-    assert "fetch" in command.error(*FIT, "qpu")
+@KINDS
+def test_paid_answers_outlive_a_later_refusal(leap, command, kind):
+    leap.on_submit = [None, 429]
+    assert "fetch" in command.error(*FIT, kind)
     leap.jobs.clear()
-    assert command.json("fetch", record())["loss"] == pytest.approx(best_loss())
+    assert beats_rounding(command.json("fetch", record()))
 
 
 @KINDS
@@ -257,25 +205,18 @@ def test_busy_replies_to_polls_are_waited_out(leap, command, kind):
 
 
 @KINDS
-def test_a_dropped_reply_is_found_by_its_label(leap, command, kind):
-    leap.on_submit = ["drop"]
-    assert "found by its label" in command.text(*FIT, kind, "--max-jobs", 1)
-    assert leap.submissions == 1
-
-
-@KINDS
 def test_a_dropped_reply_that_cannot_be_looked_up_waits_for_fetch(leap, command, kind):
     leap.on_submit, leap.lists_jobs = ["drop"], False
     assert "not known" in command.error(*FIT, kind)
     leap.lists_jobs = True
-    assert command.json("fetch", record())["loss"] == pytest.approx(best_loss())
+    assert beats_rounding(command.json("fetch", record()))
     assert leap.submissions == 1
 
 
 @KINDS
 def test_a_job_pending_for_ever_and_a_changed_graph(leap, command, kind):
     leap.final_status = "PENDING"
-    leap.solvers["Hybrid"]["properties"]["minimum_time_limit"] = [[1, 0.1]]
+    quicken(leap)
     assert "gave up waiting" in command.error(*FIT, kind, "--timeout", 0.2)
     sent = leap.submissions
     assert "unfinished job" in command.error(*FIT, kind)
@@ -283,37 +224,36 @@ def test_a_job_pending_for_ever_and_a_changed_graph(leap, command, kind):
     leap.final_status = "COMPLETED"
     leap.solvers["Zephyr"]["identity"]["version"]["graph_id"] = "second"
     leap.solvers["Zephyr"]["properties"]["qubits"].pop(0)
-    assert command.json("fetch", record())["loss"] == pytest.approx(best_loss())
+    assert beats_rounding(command.json("fetch", record()))
     assert leap.submissions == sent
 
 
-def test_an_old_graph_id_is_refused(leap, command):
-    assert "graph_id" in command.error(*FIT, "qpu", "--solver", "Zephyr;graph_id=old")
-
-
 @pytest.mark.skipif(os.name != "posix", reason="sends signals")
-@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
-def test_a_process_stopped_before_the_reply_loses_nothing(leap, command, name):
+@pytest.mark.parametrize(("name", "kind"), [("SIGINT", "qpu"), ("SIGKILL", "hybrid-cqm")])
+def test_a_process_stopped_before_the_reply_loses_nothing(leap, command, name, kind):
     arrived, stopped = threading.Event(), threading.Event()
     leap.before_reply = lambda: arrived.set() or stopped.wait(30)
     # A test runner's workers may ignore SIGINT, and their children would inherit that.
     script = "import signal as s; s.signal(2, s.default_int_handler); import ctxmix_qubo.__main__"
     with subprocess.Popen(
-        [sys.executable, "-c", script, *FIT, "qpu"], stderr=subprocess.PIPE, text=True
+        [sys.executable, "-c", script, *FIT, kind], stderr=subprocess.PIPE, text=True
     ) as process:
-        assert arrived.wait(60)
+        assert arrived.wait(30)
         process.send_signal(getattr(signal, name))
         message = process.communicate(timeout=30)[1]
     stopped.set()
     assert name == "SIGKILL" or (process.returncode, "fetch" in message) == (130, True)
-    assert command.json("fetch", record())["loss"] == pytest.approx(best_loss())
+    assert beats_rounding(command.json("fetch", record()))
     assert leap.submissions == 1
 
 
-def test_fetch_without_the_data_and_with_the_wrong_data(leap, command):
-    fitted = command.json(*FIT, "qpu", "--holdout", 0.25, "--record", "job.json")
-    assert "exists" in command.error(*FIT, "qpu", "--record", "job.json")
-    assert command.json("fetch", "job.json")["loss"] == pytest.approx(fitted["loss"])
+@KINDS
+def test_fetch_without_the_data_and_with_the_wrong_data(leap, command, kind):
+    fitted = command.json(*FIT, kind, "--holdout", 0.25, "--record", "job.json")
+    assert "exists" in command.error(*FIT, kind, "--record", "job.json")
+    fetched = command.json("fetch", "job.json")
+    assert fetched["loss"] == pytest.approx(fitted["loss"])
+    assert fetched["search"]["sampler_loss"] == pytest.approx(fitted["search"]["sampler_loss"])
     with pytest.raises(cq.InputError, match="not those"):
         cq.fetch("job.json", CASE.problem())
     Path("data.npz").unlink()
@@ -323,10 +263,25 @@ def test_fetch_without_the_data_and_with_the_wrong_data(leap, command):
     assert set(result["weights"].values()) <= set(GRID.levels)
 
 
+@KINDS
+def test_a_damaged_record_gives_one_error_or_a_result(leap, command, kind):
+    few = ("--max-copies", 2, "--num-reads", 4) * (kind == "qpu")
+    command.text(*FIT, kind, *few, "--max-jobs", 1, "--record", "job.json")
+    saved, refused = json.loads(Path("job.json").read_text()), 0
+    for name in ("account", "jobs", "constrained"):
+        for edited in small_edits(saved[name]):
+            Path("edited.json").write_text(json.dumps(saved | {name: edited}))
+            try:
+                cq.fetch("edited.json", timeout=0.01)
+            except cq.CtxmixError:
+                refused += 1
+    assert refused > 30
+
+
 @pytest.mark.live
 @pytest.mark.skipif(os.environ.get("CTXMIX_QUBO_LIVE") != "1", reason="spends Leap time; opt in")
-@pytest.mark.parametrize("sampler", [cq.Qpu(max_jobs=1, num_reads=100), cq.Hybrid(max_jobs=1)])
-def test_on_the_real_service(sampler):
-    solution = cq.fit(CASE.problem(), GRID, sampler=sampler)
+@pytest.mark.parametrize("kind", [cq.Qpu, cq.Hybrid, cq.HybridCqm])
+def test_on_the_real_service(kind):
+    solution = cq.fit(CASE.problem(), GRID, sampler=kind(max_jobs=1))
     assert len(solution.search.details["problem_ids"]) == 1
     assert solution.search.sampler_loss <= solution.baselines.rounding

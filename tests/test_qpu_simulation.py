@@ -3,33 +3,64 @@
 import dimod
 import numpy as np
 import pytest
+from dwave.embedding import embed_bqm
+from dwave.embedding.chain_strength import uniform_torque_compensation
 from oracles import all_bits, make_case
 
 import ctxmix_qubo as cq
-from ctxmix_qubo.samplers.leap.chip import Placement, ideal_chip
+from ctxmix_qubo.samplers.leap.chip import ideal_chip
+from ctxmix_qubo.samplers.leap.placement import Embedding, Placement, default_chain_strength
+
+
+def physical(program):
+    quadratic = (*program.ends.T, program.couplings)
+    return dimod.BQM.from_numpy_vectors(
+        program.fields, quadratic, 0, "SPIN", variable_order=program.qubits.tolist()
+    )
 
 
 @pytest.mark.parametrize("topology", ["pegasus", "zephyr"])
 @pytest.mark.parametrize("size", range(1, 11))
-def test_whole_chains_keep_every_energy_difference_in_any_gauge(topology, size):
-    chip, bits = ideal_chip(topology, 3), all_bits(size)
-    bqm = dimod.generators.gnp_random_bqm(size, 1, "BINARY", random_state=size)
-    placement = Placement(
-        chip.clique(size, 0), np.random.default_rng(size).choice([-1, 1], size).tolist()
-    )
-    physical = placement.embed(bqm, chip, 2.0)
-    qubits = [qubit for chain in placement.chains for qubit in chain]
-    spins = np.repeat((2 * bits - 1) * placement.gauge, list(map(len, placement.chains)), axis=1)
-    assert all(chip.graph.has_edge(*edge) for edge in physical.quadratic)
-    assert np.ptp(physical.energies((spins, qubits)) - bqm.energies((bits, range(size)))) < 1e-9
-    decoded, broken = placement.unembed(spins, {qubit: i for i, qubit in enumerate(qubits)})
-    assert (decoded == bits).all()
-    assert not broken.any()
+def test_each_copy_is_oceans_embedding_in_its_gauge_and_all_share_a_scale(topology, size):
+    chip, generator = ideal_chip(topology, 3), np.random.default_rng(size)
+    bqm = dimod.generators.gnp_random_bqm(size, 0.8, "BINARY", random_state=size)
+    placements = [
+        Placement(chains=chains, gauge=generator.choice([-1, 1], size).tolist())
+        for chains in chip.copies(size, 3)
+    ]
+    expected = dimod.BQM("SPIN")
+    for placement in placements:
+        flipped = bqm.change_vartype("SPIN", inplace=False)
+        for variable in np.flatnonzero(np.array(placement.gauge) < 0):
+            flipped.flip_variable(variable)
+        expected += embed_bqm(flipped, dict(enumerate(placement.chains)), chip.graph, 0.3)
+    expected.normalize(chip.h_range, chip.j_range)
+    embedding = Embedding(placements)
+    program = embedding.program(bqm, chip, 0.3)
+    assert len(set(program.qubits)) == len(program.qubits) >= 3 * size
+    assert len(program.ends) == chip.graph.subgraph(program.qubits).number_of_edges()
+    difference = (physical(program) - expected).to_numpy_vectors()
+    assert np.abs([*difference.linear_biases, *difference.quadratic.biases]).max() < 1e-12
+
+    bits = all_bits(size)
+    spins = embedding.spins(bits)
+    energies = physical(program).energies((spins, program.qubits.tolist()))
+    assert np.corrcoef(energies, bqm.energies((bits, range(size))))[0, 1] == pytest.approx(1)
+    rows = embedding.unembed(spins, np.ones(len(bits), int))
+    assert (rows.bits == np.repeat(bits, 3, axis=0)).all()
+    assert not rows.chain_break_fraction.any()
 
 
-def test_broken_chains_go_to_the_majority():
-    bits, broken = Placement([[0, 1, 2], [3]], [1, -1]).unembed(np.array([[-1, 1, 1, 1]]), range(4))
-    assert (bits.tolist(), broken.tolist()) == ([[1, 0]], [0.5])
+def test_broken_chains_go_to_the_majority_and_ties_to_the_first_qubit():
+    embedding = Embedding([Placement(chains=[[0, 1, 2], [3], [4, 5], [6, 7]], gauge=[1, -1, 1, 1])])
+    rows = embedding.unembed(np.array([[-1, 1, 1, 1, -1, 1, 1, -1]]), np.array([1]))
+    assert (rows.bits.tolist(), rows.chain_break_fraction.tolist()) == ([[1, 0, 0, 1]], [0.75])
+
+
+def test_the_chain_strength_is_oceans_torque_compensation():
+    bqm = dimod.generators.gnp_random_bqm(9, 0.7, "BINARY", random_state=0)
+    oceans = uniform_torque_compensation(bqm.change_vartype("SPIN", inplace=False), prefactor=2)
+    assert default_chain_strength(bqm) == pytest.approx(oceans)
 
 
 def test_raw_reads_beat_rounding_and_chance_and_are_called_a_simulation():
@@ -45,7 +76,13 @@ def test_raw_reads_beat_rounding_and_chance_and_are_called_a_simulation():
     )
     assert drowned.loss <= drowned.baselines.rounding
     assert "simulation" in simulated.search.sampler
-    assert simulated.search.details["jobs"] <= 4
+    assert simulated.search.details["jobs"] == len(simulated.samples) <= 4
+    samples = simulated.samples[0]
+    assert (
+        len(samples.info["embedding_context"]["embeddings"])
+        == samples.record.copy_index.max() + 1
+        > 1
+    )
 
 
 def test_a_model_too_large_is_refused_with_the_size_that_fits():

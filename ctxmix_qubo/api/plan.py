@@ -11,7 +11,7 @@ from ctxmix_qubo.qubo.reductions.base import Backend, Reduction
 from ctxmix_qubo.qubo.reductions.table import Table, table_is_quick
 from ctxmix_qubo.qubo.reductions.window import Window
 from ctxmix_qubo.samplers.base import Sampler
-from ctxmix_qubo.samplers.leap.hybrid import Hybrid
+from ctxmix_qubo.samplers.leap.hybrid import Hybrid, HybridCqm
 from ctxmix_qubo.samplers.leap.qpu import Qpu
 from ctxmix_qubo.samplers.leap.simulation import QpuSim
 from ctxmix_qubo.samplers.levels import Levels
@@ -28,7 +28,7 @@ from ctxmix_qubo.task import Task
 REDUCTIONS: dict[str, Any] = {kind.name: kind for kind in (Table, Window)}
 SAMPLERS: dict[str, Any] = {
     kind.name: kind
-    for kind in (Neal, Levels, Tabu, PathIntegral, Exact, Random, Qpu, Hybrid, QpuSim)
+    for kind in (Neal, Levels, Tabu, PathIntegral, Exact, Random, Qpu, Hybrid, HybridCqm, QpuSim)
 }
 
 ReductionLike = str | Reduction
@@ -100,7 +100,7 @@ class Plan:
         runner = named or as_sampler(sampler, Neal.name if needs_bits else Levels.name)
         if needs_bits and not runner.uses_bits:
             raise InputError(
-                f"the {runner.name} sampler anneals a window's levels and uses no bits, so it "
+                f"the {runner.name} sampler works on a window's levels and uses no bits, so it "
                 "takes no encoding, no penalties and no other reduction; use one such as neal"
             )
         if grid is None:

@@ -14,7 +14,7 @@ from ctxmix_qubo.qubo.export import load_decoder
 def run(given: Given) -> None:
     qubo, source = load_decoder(given["qubo"])
     outputs.check(given, [given["qubo"], given["samples"], *(source["sha256"] if source else ())])
-    samples = read_samples(given["samples"])
+    samples = read_samples(given["samples"], qubo)
     problem, notes = read_again(source)
     outputs.deliver(given, qubo.decode(samples, problem).with_notes(*notes))
 
@@ -23,7 +23,7 @@ COMMAND = Command(
     run,
     {
         "qubo": {"help": "the .json that export wrote"},
-        "samples": {"help": "text, .npy, or a dimod SampleSet as .json"},
+        "samples": {"help": "text, .npy, a solver's .sol, or a SampleSet as .json"},
     },
     outputs.WEIGHTS,
     {"report": outputs.JSON},

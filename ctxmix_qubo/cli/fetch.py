@@ -10,7 +10,7 @@ from ctxmix_qubo.cli.flags import Command, Given, among, flags_of_verb
 from ctxmix_qubo.io.sources import read_again
 from ctxmix_qubo.samplers.leap.record import Record
 
-_OPTIONS = flags_of_verb(fetch, "timeout")
+_OPTIONS = flags_of_verb(fetch, "timeout", "profile")
 
 
 def run(given: Given) -> None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _MOST_ZERO_WEIGHTS = 8
 _DETAILS = (
-    *("solver", "jobs", "problem_ids", "qubits", "longest_chain", "chain_break_share"),
+    *("solver", "jobs", "problem_ids", "copies", "qubits", "longest_chain", "chain_break_share"),
     *("qpu_seconds", "charged_seconds", "record", "cap", "incidents"),
 )
 _LABELS = {
@@ -24,6 +24,7 @@ _LABELS = {
     "coupling_noise": "the chip's precision",
     "share_below_noise": "couplings below it",
     "max_jobs": "jobs at most",
+    "simulated_valid_share": "valid reads in simulation",
 }
 
 

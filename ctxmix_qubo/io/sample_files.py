@@ -2,51 +2,120 @@
 
 import json
 import re
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import webencodings
 
 from ctxmix_qubo.io.paths import load_arrays
+from ctxmix_qubo.qubo.qubo import Qubo
+from ctxmix_qubo.qubo.samples import plain_label
 from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.files import PathLike
 
-_FORMATS = "a .npy array, dimod's SampleSet as JSON, or text with one sample on each line"
+_FORMATS = "a .npy array, a SampleSet as JSON, a solver's .sol, or text with a sample on each line"
+_OBJECTIVE = re.compile(r"objective value\s*[:=]\s*(\S+)", re.IGNORECASE)
+_HEADING = re.compile(r"\s*(solution status|objective value)\s*:", re.IGNORECASE)
+# The columns that `SampleSet.to_pandas_dataframe` adds.
+_VECTORS = ("energy", "num_occurrences", "chain_break_fraction", "is_feasible")
 
 
-def read_samples(path: PathLike) -> Any:
-    """Anything that `Decoder.decode_all` takes."""
-    import dimod
-
-    if Path(path).suffix.lower() == ".npy":
+def read_samples(path: PathLike, qubo: Qubo) -> Any:
+    """What `qubo.decode` takes."""
+    suffix = Path(path).suffix.lower()
+    if suffix == ".npy":
         return np.atleast_2d(load_arrays(path))
     data = Path(path).read_bytes()
     try:
-        if Path(path).suffix.lower() != ".json":
-            return _from_lines(path, data.decode(json.detect_encoding(data)).splitlines())
-        saved = json.loads(data)
-        if isinstance(saved, dict) and saved.get("type") == "SampleSet":
-            return dimod.SampleSet.from_serializable(saved)
-        samples = saved if isinstance(saved, list) else [saved]
-        if isinstance(samples[0], dict):
-            return [{int(variable): bit for variable, bit in sample.items()} for sample in samples]
-        return np.atleast_2d(samples)
+        text, _ = webencodings.decode(data, "utf-8")
+        if suffix == ".json":
+            return _from_json(json.loads(text))
+        if suffix == ".sol" or _OBJECTIVE.search(text):
+            return _from_solution(path, text, qubo)
+        return _from_table(path, text)
     except InputError:
         raise
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise InputError(f"{path} is not {_FORMATS}: {error}") from None
 
 
-def _from_lines(path: PathLike, lines: list[str]) -> np.ndarray:
-    rows: list[list[float]] = []
-    for number, line in enumerate(lines, 1):
-        cells = re.findall(r"[^\s,;\"]+", line.partition("#")[0])
-        cells = list(cells[0]) if len(cells) == 1 and cells[0].isdigit() else cells
-        if not all(re.fullmatch(r"[-+]?[01](\.0*)?([eE][-+]?0+)?", cell) for cell in cells):
-            raise InputError(f"{path}, line {number}: a sample holds only 0 and 1, or -1 and +1")
-        if cells and rows and len(cells) != len(rows[0]):
-            raise InputError(f"{path}, line {number} has {len(cells)} bits, not {len(rows[0])}")
-        rows += [[float(cell) for cell in cells]] if cells else []
+def _from_json(saved: Any) -> Any:
+    import dimod
+
+    # By its content, since a subclass such as OpenJij's Response saves a type of its own.
+    if isinstance(saved, dict) and "sample_data" in saved:
+        return dimod.SampleSet.from_serializable(saved | {"info": {}})
+    samples = saved if isinstance(saved, list) else [saved]
+    return samples if isinstance(samples[0], dict) else np.atleast_2d(samples)
+
+
+def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    for number, line in enumerate(text.splitlines(), 1):
+        if not _HEADING.match(line) and (
+            cells := re.findall(r"[^\s,;\"]+", line.partition("#")[0])
+        ):
+            yield number, cells
+
+
+def _numbers(path: PathLike, line: int, cells: list[str]) -> list[float]:
+    try:
+        return list(map(float, cells))
+    except ValueError as error:
+        raise InputError(f"{path}, line {line}: a sample holds only numbers ({error})") from None
+
+
+def _from_solution(path: PathLike, text: str, qubo: Qubo) -> dict[Hashable, float]:
+    """SCIP's and Gurobi's "name value" lines. SCIP lists only what is not 0."""
+    if "no solution available" in text:
+        raise InputError(f"{path} says that the solver found no solution")
+    listed: dict[Hashable, float] = {}
+    for line, (name, *rest) in _rows(text):
+        if not rest or plain_label(name) in listed:
+            raise InputError(f"{path}, line {line}: expected a new variable's name, and its value")
+        listed[plain_label(name)] = _numbers(path, line, rest[:1])[0]
+    stated = _OBJECTIVE.search(text)
+    if not stated:
+        # Nothing then tells a zero that was left out from a line that was lost.
+        return listed
+    labels = qubo.constrained.labels if qubo.constrained else range(qubo.num_variables)
+    sample = dict.fromkeys(labels, 0.0) | listed
+    # One-sided: a solver that was stopped early may state more than its solution's energy.
+    energy, objective = qubo.decode_all(sample).energy[0], float(stated[1])
+    if energy > objective + 1e-5 * (1 + abs(objective) + qubo.coefficient_range[1]):
+        raise InputError(
+            f"{path} states an objective of {objective:g}, but its values give {energy:g}: it is "
+            "cut short, or belongs to another model"
+        )
+    return sample
+
+
+def _from_table(path: PathLike, text: str) -> Any:
+    """A sample on each line, under a line of labels if there is one."""
+    rows = list(_rows(text))
+    labelled = bool(rows) and any(re.match(r"(?i)(?!nan|inf)[a-z]", cell) for cell in rows[0][1])
+    header = rows.pop(0)[1] if labelled else []
     if not rows:
         raise InputError(f"{path} holds no samples; it should be {_FORMATS}")
-    return np.array(rows, dtype=np.int8)
+    # pandas saves its index under an empty label.
+    index = int(labelled and text.startswith((",", ";", "\t", '""')))
+    kept = [column for column, label in enumerate(header) if label not in _VECTORS]
+    samples: list[list[float]] = []
+    for line, cells in rows:
+        unspaced = not labelled and len(cells) == 1 and cells[0].isdigit()
+        cells = list(cells[0]) if unspaced else cells[index:]
+        width = len(header) or len(samples[0] if samples else cells)
+        if len(cells) != width:
+            raise InputError(f"{path}, line {line} has {len(cells)} values, not {width}")
+        samples.append(_numbers(path, line, [cells[i] for i in kept] if labelled else cells))
+    return (
+        (np.array(samples), [header[column] for column in kept]) if labelled else np.array(samples)
+    )

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ctxmix_qubo.loss.form import PredictionForm
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.qubo.model import Reads
+from ctxmix_qubo.qubo.model_files import idle_variables
+from ctxmix_qubo.qubo.samples import Samples
 from ctxmix_qubo.solution import Round, Search, Solution
 from ctxmix_qubo.support.arrays import Floats
 from ctxmix_qubo.support.errors import InputError, SamplerError
@@ -50,26 +52,12 @@ def task_for(qubo: "Qubo", problem: Problem | None) -> Task | None:
     return Task.on(problem.floored_as(qubo.outline.form, qubo.outline.shrinkage), qubo.space)
 
 
-def read_samples(qubo: "Qubo", samples: Any) -> Reads:
-    import dimod
-
-    size = qubo.num_variables
-    try:
-        array, labels = dimod.as_samples(samples)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"these are not samples: {error}") from None
-    if not len(array):
-        raise SamplerError("there are no samples to decode")
-    if set(labels) != set(range(size)):
-        raise InputError(
-            f"the samples have {len(labels)} variables, but this QUBO has {size}, "
-            f"numbered 0 to {size - 1}"
-        )
-    if not (np.isin(array, (0, 1)).all() or np.isin(array, (-1, 1)).all()):
+def read_samples(qubo: "Qubo", samples: Samples) -> Reads:
+    size, raw, counts = qubo.num_variables, samples.raw, samples.counts
+    array = samples.columns(range(size), optional=idle_variables(qubo.bqm))
+    if not any(np.isin(samples.values, pair).all() for pair in ((0, 1), (-1, 1))):
         raise InputError("samples must hold only 0 and 1, or only -1 and +1")
-    raw = samples if isinstance(samples, dimod.SampleSet) else None
-    counts = np.ones(len(array), dtype=int) if raw is None else raw.record.num_occurrences
-    bits = (array[:, np.argsort(labels)] > 0).astype(np.int8)
+    bits = (array > 0).astype(np.int8)
     weights, lam, well_formed = qubo.code.read(bits[:, : qubo.code.size])
     valid = well_formed & qubo.space.feasible(weights)
     return Reads(weights, valid, qubo.bqm.energies((bits, range(size))), counts, lam, qubo, raw)
@@ -123,11 +111,13 @@ def describe_search(
 
 
 def best_solution(
-    reads: Reads, problem: Problem | None, sampler: str = "external", details: Json | None = None
+    qubo: "Qubo",
+    reads: Reads,
+    problem: Problem | None,
+    sampler: str = "external",
+    details: Json | None = None,
 ) -> Solution:
     """The valid read of least objective; without data, of least energy."""
-    qubo = reads.qubo
-    assert qubo is not None
     if not reads.valid.any():
         raise none_valid(reads.total)
     task, values = task_for(qubo, problem), None

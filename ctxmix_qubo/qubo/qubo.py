@@ -9,9 +9,12 @@ from numpy.typing import ArrayLike
 
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.qubo.codes import Code
+from ctxmix_qubo.qubo.constrained import IntegerProgram
 from ctxmix_qubo.qubo.decoding import Outline, best_solution, read_samples
 from ctxmix_qubo.qubo.hamiltonian import Hamiltonian
+from ctxmix_qubo.qubo.level_model import LevelModel
 from ctxmix_qubo.qubo.model import Model, Reads
+from ctxmix_qubo.qubo.samples import Samples
 from ctxmix_qubo.solution import TIE, Solution
 from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Bools, Floats, Ints
@@ -77,6 +80,7 @@ class Qubo(Model):
     extra: Auxiliary = Auxiliary()
     polish: bool = True  # whether a fit may improve on its reads
     outline: Outline | None = None
+    constrained: IntegerProgram | None = None  # if that was sent or exported in its place
 
     @property
     def qubo(self) -> "Qubo":
@@ -149,19 +153,46 @@ class Qubo(Model):
         """The fields `h`, the couplings `J` and the offset, on spins."""
         return Ising(*self.bqm.to_ising())
 
+    @property
+    def program(self) -> IntegerProgram:
+        if self.constrained:
+            return self.constrained
+        if self.task is None:
+            raise InputError("this QUBO was loaded without its data, so it can only decode")
+        task = self.task
+        return IntegerProgram(LevelModel(task.optimum.expansion, task.space, task.rounded))
+
+    def to_cqm(self) -> "dimod.ConstrainedQuadraticModel":
+        """The objective to second order at the continuous optimum, over the whole grid.
+
+        Returns:
+            A model of integer levels, in which `Σw = 1`, `max_models` and `budget` are real
+            constraints. `decode` takes its samples.
+
+        >>> import dimod, ctxmix_qubo as cq
+        >>> problem = cq.Problem.from_distributions({"a": [4, 1], "b": [1, 9]}, target=[3, 2])
+        >>> qubo = cq.formulate(problem, [0, 0.25, 0.5], constraints=cq.Constraints(max_models=1))
+        >>> qubo.decode(dimod.ExactCQMSolver().sample_cqm(qubo.to_cqm())).named_weights
+        {'a': 0.25, 'b': 0.0}
+        """
+        return self.program.to_cqm()
+
     def decode(self, samples: Any, problem: Problem | None = None) -> Solution:
         """The valid sample with the least true objective, as it is: nothing is polished.
 
         Args:
-            samples: a `SampleSet`, dicts or an array; as 0 and 1, or as spins.
+            samples: a `SampleSet`, dicts or an array; as 0 and 1, as spins, or on the variables
+                of `to_cqm`.
             problem: the data, for a QUBO that was loaded from a file. Without it the sample of
                 least energy is taken, and the solution's loss is None.
         """
-        return best_solution(self.decode_all(samples), problem)
+        return best_solution(self, self.decode_all(samples), problem)
 
     def decode_all(self, samples: Any) -> Reads:
         """Arrays of every sample's `weights`, `lam`, `valid` and `energy`."""
-        return read_samples(self, samples)
+        table = Samples.of(samples)
+        integers = self.constrained or (self.task and table.named)
+        return self.program.read(table) if integers else read_samples(self, table)
 
     def at_ground(self, reads: Reads) -> Bools:
         """Which reads have a table's ground energy."""

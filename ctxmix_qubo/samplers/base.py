@@ -67,9 +67,9 @@ class Run(ABC):
         """What to add to the report."""
         return {}
 
-    def estimate(self, qubo: Qubo) -> Json:
+    def estimate(self, model: Model) -> Json:
         """What sampling would take, without doing it."""
-        return {}
+        return model.qubo.summary()
 
 
 class Sampler(ABC):

@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from ctxmix_qubo.samplers.base import Sampler
 from ctxmix_qubo.samplers.leap.failures import explain, without_oceans_log
 from ctxmix_qubo.samplers.leap.service import Service
 from ctxmix_qubo.support.documents import Schema
 from ctxmix_qubo.support.errors import CtxmixError, InputError, SamplerError
 from ctxmix_qubo.support.files import Json
+from ctxmix_qubo.support.options import option
 
-_OCEAN_DEFAULTS = {
+_OCEAN_DEFAULTS: Json = {
     # A cached list of solvers can show one that has gone offline or changed its graph.
     "cache_enabled": False,
     # A connection that has gone stale would lose a submission.
@@ -37,11 +40,26 @@ class Connection(NamedTuple):
     account: Account
 
 
+@dataclass(frozen=True)
+class OnLeap(Sampler):
+    """The options that say which solver on Leap is meant."""
+
+    solver: str | None = option(None, "a solver on Leap, by name", "NAME")
+    profile: str | None = option(None, "a profile in Ocean's config file", "NAME", kw_only=True)
+    region: str | None = option(None, "a Leap region", "NAME", kw_only=True)
+    # More arguments for Ocean's `Client.from_config`. They may hold a token, so are never shown.
+    config: Mapping[str, Any] = field(default_factory=dict, kw_only=True, repr=False)
+
+    def connected(self, opener: Callable[..., Any]) -> AbstractContextManager[Connection]:
+        named = {"solver": self.solver, "profile": self.profile, "region": self.region}
+        return connected(opener, {**self.config} | {k: v for k, v in named.items() if v})
+
+
 @contextmanager
 def connected(
     opener: Callable[..., Any], config: Mapping[str, Any], recorded: Account | None = None
 ) -> Iterator[Connection]:
-    """Open an Ocean sampler or client from its config file, `DWAVE_API_*` and `config`.
+    """Open an Ocean sampler, solver or client from its config file, `DWAVE_API_*` and `config`.
 
     With a `recorded` account, the configuration must lead to that same endpoint.
     """

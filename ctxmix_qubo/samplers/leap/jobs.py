@@ -1,15 +1,17 @@
 """The life of a fit's jobs: recorded, submitted, awaited, and collected later if need be."""
 
+import os
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from ctxmix_qubo.problem.provenance import SavedSource
+from ctxmix_qubo.qubo.model import Reads
 from ctxmix_qubo.qubo.qubo import Qubo
-from ctxmix_qubo.samplers.base import Sampler
-from ctxmix_qubo.samplers.leap.account import Connection, connected
-from ctxmix_qubo.samplers.leap.chip import Placement
-from ctxmix_qubo.samplers.leap.record import Job, Record, new_record_path
+from ctxmix_qubo.samplers.leap.account import Connection, OnLeap, connected
+from ctxmix_qubo.samplers.leap.placement import Placement
+from ctxmix_qubo.samplers.leap.record import Job, Record, SavedRecord, new_record_path
 from ctxmix_qubo.samplers.leap.service import Service, Status
 from ctxmix_qubo.support.errors import CtxmixError, SamplerError, require_positive
 from ctxmix_qubo.support.files import Json, PathLike
@@ -19,34 +21,33 @@ if TYPE_CHECKING:
     import dimod
 
 
-@dataclass(frozen=True)
-class LeapSampler(Sampler):
+@dataclass(frozen=True, kw_only=True)
+class PaidSampler(OnLeap):
     """The options that Leap's solvers share."""
 
     metered = paid = True
 
-    solver: str | None = option(None, "a Leap solver (default: Ocean's choice)", "NAME")
-    profile: str | None = option(None, "a profile in Ocean's config file", "NAME", kw_only=True)
-    region: str | None = option(None, "a Leap region", "NAME", kw_only=True)
-    timeout: float = option(600, "the longest wait for a round's jobs", "SECONDS", kw_only=True)
+    timeout: float = option(600, "the longest wait for a round, past its time limit", "SECONDS")
     record: PathLike | None = option(
-        None, "where to record the jobs (default: in leap-jobs/)", "FILE", kw_only=True
+        None, "where to record the jobs (default: in leap-jobs/)", "FILE"
     )
-    # More arguments for Ocean's `Client.from_config`. They may hold a token, so are never shown.
-    config: Mapping[str, Any] = field(default_factory=dict, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         require_positive("timeout", self.timeout)
 
-    @property
-    def account(self) -> Json:
-        return {key: getattr(self, key) or self.config.get(key) for key in ("profile", "region")}
+
+class Order(NamedTuple):
+    """A job to be sent, with what will be needed to read its answer."""
+
+    request: Json
+    placements: Sequence[Placement] = ()
+    chain_strength: float | None = None
 
 
 class Ledger:
     """One fit's jobs. Its record is created with the first of them."""
 
-    def __init__(self, options: LeapSampler, connection: Connection, solver: Any) -> None:
+    def __init__(self, options: PaidSampler, connection: Connection, solver: Any) -> None:
         self._options, self._solver = options, solver
         self._service, self._account = connection.service, connection.account
         self._record: Record | None = None
@@ -68,29 +69,24 @@ class Ledger:
 
     def begin_step(self, qubo: Qubo) -> None:
         if self._record is None:
-            options = self._options
-            path = new_record_path(options.record, qubo, options.name)
-            source = qubo.problem.origin.source
-            self._record = Record(
-                path, options.name, str(self._solver.identity), self._account, source
+            options, source = self._options, qubo.problem.origin.source
+            saved = SavedRecord(
+                sampler=options.name,
+                solver=str(self._solver.identity),
+                account=self._account,
+                source=SavedSource.of(source) if source else None,
+                decoders=[],
+                jobs=[],
+                notes=[],
             )
-        self._record.decoders.append(qubo)
+            self._record = Record(new_record_path(options.record, qubo, options.name), saved, [])
+        self._record.add_step(qubo)
 
-    def run(self, requests: Sequence[tuple[Json, Placement | None]]) -> "dimod.SampleSet":
+    def run(self, orders: Sequence[Order]) -> "dimod.SampleSet":
         """Submit the step's jobs, and wait for them all."""
-        record, jobs = self._record, []
+        record = self._record
         assert record is not None
-        for request, placement in requests:
-            job = record.add_job(placement, request["params"].get("time_limit"))
-            request = request | {"solver": self._solver.identity.dict()}
-            status = self._service.submit(request, job.label)
-            if status.id and status.remark:
-                record.notes.append(status.remark)
-            record.update(job, status)
-            if status.id is None:
-                advice = f". If it did, {record.recovery}" if job.open else ""
-                raise SamplerError(f"{status.remark}{advice}")
-            jobs.append(job)
+        jobs = [self._submit(record, order) for order in orders]
         deadline = time.monotonic() + self._options.timeout
         for job in jobs:
             if reason := _await(self._service, record, job, deadline):
@@ -98,24 +94,42 @@ class Ledger:
         for job in jobs:
             if job.state == "failed":
                 raise SamplerError(job.error)
-        return record.reads(jobs[0].step)
+        return record.samples(jobs[0].step)
+
+    def _submit(self, record: Record, order: Order) -> Job:
+        time_limit = order.request["params"].get("time_limit")
+        job = Job(
+            step=len(record.decoders) - 1,
+            label=f"ctxmix-qubo {os.urandom(8).hex()}",
+            placements=list(order.placements),
+            chain_strength=order.chain_strength,
+            due=time_limit and time.time() + time_limit,
+        )
+        record.add_job(job)
+        request = order.request | {"solver": self._solver.identity.dict()}
+        status = self._service.submit(request, job.label)
+        if status.id and status.remark:
+            record.saved.notes.append(status.remark)
+        record.update(job, status)
+        if status.id is None:
+            advice = f". If it did, {record.recovery}" if job.open else ""
+            raise SamplerError(f"{status.remark}{advice}")
+        return job
 
     def details(self) -> Json:
         return self._record.details() if self._record else {"jobs": 0}
 
 
-def collect(
-    record: Record, timeout: float, config: Mapping[str, Any]
-) -> list[tuple[Qubo, "dimod.SampleSet"]]:
+def collect(record: Record, timeout: float, config: Mapping[str, Any]) -> list[tuple[Qubo, Reads]]:
     """Each step's decoder and reads. A job that cannot be had does not hold back the others."""
     require_positive("timeout", timeout)
     notes = _await_open_jobs(record, timeout, config)
     notes += [job.error for job in record.jobs if job.error]
-    steps = [(decoder, record.reads(step)) for step, decoder in enumerate(record.decoders)]
-    if all(reads is None for _, reads in steps):
+    steps = [(qubo, record.samples(step)) for step, qubo in enumerate(record.decoders)]
+    if all(samples is None for _, samples in steps):
         raise SamplerError(f"{record.path} has no answer: {notes[0]}")
-    record.notes += notes
-    return [(decoder, reads) for decoder, reads in steps if reads is not None]
+    record.saved.notes += notes
+    return [(qubo, qubo.decode_all(samples)) for qubo, samples in steps if samples is not None]
 
 
 def _await_open_jobs(record: Record, timeout: float, config: Mapping[str, Any]) -> list[str]:
@@ -125,7 +139,7 @@ def _await_open_jobs(record: Record, timeout: float, config: Mapping[str, Any]) 
         return []
     from dwave.cloud import Client
 
-    with connected(Client.from_config, config, record.account) as connection:
+    with connected(Client.from_config, config, record.saved.account) as connection:
         deadline = time.monotonic() + timeout
         reasons = [_await(connection.service, record, job, deadline) for job in waiting]
     return [reason for reason in reasons if reason]

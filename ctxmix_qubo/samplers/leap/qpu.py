@@ -6,14 +6,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ctxmix_qubo.qubo.qubo import Qubo
-from ctxmix_qubo.samplers.leap.account import connected
+from ctxmix_qubo.samplers.base import Seeds
 from ctxmix_qubo.samplers.leap.annealer import Annealer, ChipRun, Shot
 from ctxmix_qubo.samplers.leap.chip import Chip
-from ctxmix_qubo.samplers.leap.jobs import LeapSampler, Ledger
-from ctxmix_qubo.support.errors import InputError, require_positive
+from ctxmix_qubo.samplers.leap.jobs import Ledger, Order, PaidSampler
+from ctxmix_qubo.samplers.leap.schedule import is_reverse, timing_parameters
+from ctxmix_qubo.samplers.leap.simulation import simulate
+from ctxmix_qubo.support.arrays import Ints
+from ctxmix_qubo.support.errors import InputError, spelled
 from ctxmix_qubo.support.files import Json
-from ctxmix_qubo.support.options import option
+from ctxmix_qubo.support.options import lists_options, option
 
 if TYPE_CHECKING:
     import dimod
@@ -21,56 +26,50 @@ if TYPE_CHECKING:
 # For a solver that does not state its own: the documented limits, and cautious times in µs.
 _USUAL_LIMITS = {"problem_run_duration_range": (0, 1e6), "num_reads_range": (1, 10_000)}
 _USUAL_ANNEAL, _SLOW_READOUT, _SLOW_PROGRAMMING = 20.0, 300.0, 40_000.0
+_UNUSED_QUBIT = 3
+_REHEARSED_READS = 200
 
 
+@lists_options()
 @dataclass(frozen=True, kw_only=True)
-class Qpu(Annealer, LeapSampler):
+class Qpu(Annealer, PaidSampler):
+    """A quantum annealer on Leap. Each round is one job, which holds many copies of the QUBO."""
+
     name = "qpu"
 
-    annealing_time: float | None = option(None, "for each read", "MICROSECONDS")
+    rehearse: bool = option(True, "submit nothing if the simulated chip gives no valid read")
 
     def __post_init__(self) -> None:
         Annealer.__post_init__(self)
-        LeapSampler.__post_init__(self)
-        if self.annealing_time is not None:
-            require_positive("annealing_time", self.annealing_time)
-        if self.solver and self.topology:
-            raise InputError("choose the solver by name or by topology, not both")
+        PaidSampler.__post_init__(self)
 
     @contextmanager
     def start(self, seed: int) -> Iterator["_QpuRun"]:
-        from dwave.system import DWaveSampler
-
-        config = {**self.config, **self.account}
-        if self.solver:
-            config["solver"] = self.solver
-        elif self.topology:
-            config["solver"] = {"topology__type": self.topology, "order_by": "-num_active_qubits"}
         with (
-            connected(DWaveSampler, config) as connection,
-            Ledger(self, connection, connection.opened.solver) as ledger,
+            self.connected(self.open_solver) as connection,
+            Ledger(self, connection, connection.opened) as ledger,
         ):
             yield _QpuRun(self, connection.opened, ledger, seed)
 
 
 class _QpuRun(ChipRun):
-    def __init__(self, options: Qpu, sampler: Any, ledger: Ledger, seed: int) -> None:
-        self._solver, properties = sampler.solver, sampler.properties
-        j_range = properties.get("extended_j_range", properties["j_range"])
-        chip = Chip(self._solver.name, sampler.to_networkx_graph(), properties["h_range"], j_range)
-        super().__init__(options, chip, seed)
-        self._ledger, self._parameters = ledger, {}
-        if options.annealing_time is not None:
-            low, high = properties.get("annealing_time_range", (0, math.inf))
-            if not low <= options.annealing_time <= high:
-                raise InputError(f"{chip.name} takes an annealing_time from {low:g} to {high:g} µs")
-            self._parameters["annealing_time"] = float(options.annealing_time)
+    def __init__(self, options: Qpu, solver: Any, ledger: Ledger, seed: int) -> None:
+        super().__init__(options, Chip.of(solver), seed)
+        self._solver, self._ledger = solver, ledger
+        # A stream of its own, so that the jobs are the same with a rehearsal and without.
+        self._rehearsal = Seeds(seed) if options.rehearse else None
+        self._timing = timing_parameters(
+            options.annealing_time, options.anneal_schedule, solver.name, solver.properties
+        )
 
     def _microseconds(self, qubits: int, reads: int) -> float:
+        estimate = self._solver.estimate_qpu_access_time
         try:
-            return float(self._solver.estimate_qpu_access_time(qubits, reads, **self._parameters))
+            # For a reverse anneal Ocean wants a state, but does not look at it.
+            return float(estimate(qubits, reads, initial_state=[1], **self._timing))
         except (KeyError, ValueError):  # the solver has no timing model that Ocean knows
-            anneal = self._parameters.get("annealing_time", _USUAL_ANNEAL)
+            schedule = self._options.anneal_schedule
+            anneal = schedule[-1][0] if schedule else self._options.annealing_time or _USUAL_ANNEAL
             return _SLOW_PROGRAMMING + reads * (anneal + _SLOW_READOUT)
 
     def _most_reads(self, qubits: int) -> int:
@@ -80,27 +79,74 @@ class _QpuRun(ChipRun):
         fitting = int(time_left / (self._microseconds(qubits, 1) - fixed))
         return max(1, min(fitting, properties["num_reads_range"][1]))
 
+    def _rehearse(self, qubo: Qubo, shot: Shot, seeds: Seeds) -> float:
+        """The share of valid reads when this very job runs on the simulated chip."""
+        reads = math.ceil(_REHEARSED_READS / len(shot.embedding.placements))
+        return qubo.decode_all(simulate(shot._replace(reads=reads), seeds).rows.bits).valid_share
+
     def _anneal(self, qubo: Qubo, shots: list[Shot]) -> "dimod.SampleSet":
+        if (
+            self._rehearsal
+            and not self._jobs
+            and not self._rehearse(qubo, shots[0], self._rehearsal)
+        ):
+            raise InputError(f"nothing was submitted: {self._refusal()}")
+        start = self._starting_bits(qubo)
+        orders = [
+            Order(self._request(shot, start), shot.embedding.placements, shot.chain_strength)
+            for shot in shots
+        ]
+        self._ledger.begin_step(qubo)
+        return self._ledger.run(orders)
+
+    def _refusal(self) -> str:
+        return (
+            f"on a simulation of {self._chip.name}, no read of the first QUBO was valid. Its "
+            "penalties are probably lost in the chip's noise; try another reduction or encoding, "
+            f"or {spelled('sampler', 'hybrid-cqm')}, or insist with {spelled('rehearse', False)}"
+        )
+
+    def _starting_bits(self, qubo: Qubo) -> Ints | None:
+        if not is_reverse(self._options.anneal_schedule):
+            return None
+        if qubo.anchor is None:
+            raise InputError(
+                f"a reverse anneal starts from the best point so far, and the {qubo.reduction} "
+                "reduction has none; choose another"
+            )
+        return np.array(list(qubo.encode(qubo.anchor).values()))
+
+    def _request(self, shot: Shot, start: Ints | None) -> Json:
         from dwave.cloud.coders import encode_problem_as_qp
 
-        def request(shot: Shot) -> Json:
-            # The service scales too, and also sees to the limits on each qubit's total coupling.
-            model = shot.physical.copy()
-            model.scale(1 / self._chip.scale(model))
-            data = encode_problem_as_qp(
-                self._solver, dict(model.linear), dict(model.quadratic), undirected_biases=True
-            )
-            parameters = {"num_reads": shot.reads, "auto_scale": True, **self._parameters}
-            return {"type": "ising", "data": data, "params": parameters}
+        program = shot.program
+        fields = dict(zip(program.qubits.tolist(), program.fields, strict=True))
+        couplers = map(tuple, program.qubits[program.ends].tolist())
+        couplings = dict(zip(couplers, program.couplings, strict=True))
+        data = encode_problem_as_qp(self._solver, fields, couplings, undirected_biases=True)
+        # The service scales too, and so sees to the limits on each qubit's total coupling.
+        parameters = {"num_reads": shot.reads, "auto_scale": True, **self._timing}
+        if start is not None:
+            state = np.full(self._solver.properties["num_qubits"], _UNUSED_QUBIT)
+            state[program.qubits] = shot.embedding.spins(start)
+            # Here the default mode is raw, whose answer need not have counts.
+            parameters |= {"initial_state": state.tolist(), "answer_mode": "histogram"}
+        return {"type": "ising", "data": data, "params": parameters}
 
-        self._ledger.begin_step(qubo)
-        return self._ledger.run([(request(shot), shot.placement) for shot in shots])
-
-    def _describe(self, shots: list[Shot], qubo: Qubo) -> Json:
-        seconds = sum(self._microseconds(shot.placement.qubits, shot.reads) for shot in shots) / 1e6
-        steps = self._options.max_jobs // len(shots)
-        times = {"qpu_seconds_per_step": seconds, "qpu_seconds_at_most": seconds * steps}
-        return super()._describe(shots, qubo) | times
+    def _describe(self, qubo: Qubo, shots: list[Shot]) -> Json:
+        self._starting_bits(qubo)
+        qubits, steps = len(shots[0].program.qubits), self._options.max_jobs // len(shots)
+        seconds = sum(self._microseconds(qubits, shot.reads) for shot in shots) / 1e6
+        programming = len(shots) * self._microseconds(qubits, 0) / 1e6
+        facts = super()._describe(qubo, shots) | {
+            "qpu_sampling_seconds_per_step": seconds - programming,
+            "qpu_seconds_per_step": seconds,
+            "qpu_seconds_at_most": seconds * steps,
+        }
+        if self._rehearsal:
+            facts["simulated_valid_share"] = share = self._rehearse(qubo, shots[0], self._rehearsal)
+            facts |= {} if share else {"would_be_refused": self._refusal()}
+        return facts
 
     def details(self) -> Json:
         return self._ledger.details()

@@ -2,21 +2,23 @@
 
 import hashlib
 import os
-import time
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
-import numpy as np
 
+from ctxmix_qubo.problem.provenance import SavedSource
 from ctxmix_qubo.qubo.qubo import Qubo
 from ctxmix_qubo.qubo.saved import SavedQubo
+from ctxmix_qubo.qubo.saved_program import SavedProgram, without_bits
+from ctxmix_qubo.samplers.leap import answers
 from ctxmix_qubo.samplers.leap.account import Account
-from ctxmix_qubo.samplers.leap.chip import Placement
+from ctxmix_qubo.samplers.leap.placement import Outcome, Placement, chain_report, sample_set
 from ctxmix_qubo.samplers.leap.service import State, Status
-from ctxmix_qubo.support import files
-from ctxmix_qubo.support.documents import converted, plain
+from ctxmix_qubo.support.documents import Count, Document, Schema
 from ctxmix_qubo.support.errors import InputError, SamplerError
 from ctxmix_qubo.support.files import Json, PathLike
 
@@ -26,134 +28,161 @@ if TYPE_CHECKING:
 DEFAULT_FOLDER = "leap-jobs"
 
 
-@dataclass
-class Job:
-    step: int  # which of the record's decoders reads it
+class Job(Schema, kw_only=True):
+    step: Count  # which of the record's decoders reads it
     label: str
-    placement: Placement | None  # a hybrid job has none
+    placements: list[Placement] = msgspec.field(default_factory=list)  # a hybrid job has none
+    chain_strength: float | None = None
+    due: float | None = None  # when a hybrid job's time limit is up, in seconds since 1970
     # "sending" is written before the request, so it stays if the process dies or a reply is lost.
     state: State = "sending"
     id: str | None = None
     answer: Json | None = None  # as the service sent it
     error: str | None = None
-    due: float | None = None  # when a hybrid job's time limit is up, in seconds since 1970
+
+    def __post_init__(self) -> None:
+        whole = {"submitted": self.id, "done": self.id and self.answer, "failed": self.error}
+        if not whole.get(self.state, True):
+            raise ValueError(f"a job is {self.state}, but lacks what such a job has")
 
     @property
     def open(self) -> bool:
         return self.state in ("sending", "submitted")
 
 
-@dataclass
-class Record:
-    path: Path
+class SavedRecord(Document, kw_only=True):
+    KIND, VERSION = "jobs", 2
+
     sampler: str
     solver: str
     account: Account
-    source: Json | None
-    decoders: list[Qubo] = field(default_factory=list)
-    jobs: list[Job] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    source: SavedSource | None
+    decoders: list[SavedQubo]
+    constrained: list[SavedProgram] = msgspec.field(default_factory=list)  # one each, or none
+    jobs: list[Job]
+    notes: list[str]
+
+    @classmethod
+    def migrated(cls, body: Json, version: int) -> Json:
+        for job in body["jobs"] if version == 1 else ():
+            placement = job.pop("placement")
+            job["placements"] = [placement] if placement else []
+        return body
+
+    def __post_init__(self) -> None:
+        steps = len(self.decoders)
+        if any(job.step >= steps for job in self.jobs) or len(self.constrained) not in (0, steps):
+            raise ValueError("its jobs and decoders do not match")
+        if len({decoder.space.names for decoder in self.decoders}) > 1:
+            raise ValueError("its decoders are not of one fit")
+        for program, decoder in zip(self.constrained, self.decoders, strict=False):
+            program.require_beside(decoder)
+        for job in self.jobs:
+            size = len(self.decoders[job.step].bqm.linear)
+            if any(len(placement.chains) != size for placement in job.placements):
+                raise ValueError("a job's chains do not match its QUBO")
+
+
+@dataclass
+class Record:
+    path: Path
+    saved: SavedRecord
+    decoders: list[Qubo]
 
     @classmethod
     def load(cls, path: PathLike) -> "Record":
-        with files.reading_document(path, "jobs") as saved:
-            jobs = [
-                Job(**job | {"placement": job["placement"] and Placement(**job["placement"])})
-                for job in saved["jobs"]
-            ]
-            account = msgspec.convert(saved["account"], Account)
-            decoders = [converted(own, SavedQubo).qubo() for own in saved["decoders"]]
-            if not jobs or max(job.step for job in jobs) >= len(decoders):
-                raise ValueError("its jobs and decoders do not match")
-            head = (saved["sampler"], saved["solver"], account, saved["source"])
-            return cls(Path(path), *head, decoders, jobs, saved["notes"])
+        saved = SavedRecord.load(path)
+        if not saved.jobs:
+            raise InputError(f"{path} is damaged: it has no jobs")
+        decoders = [decoder.qubo() for decoder in saved.decoders]
+        for step, program in enumerate(saved.constrained):
+            decoders[step] = program.attached_to(decoders[step])
+        return cls(Path(path), saved, decoders)
 
-    def save(self) -> None:
-        body = {key: value for key, value in vars(self).items() if key != "path"}
-        body["account"] = msgspec.to_builtins(self.account)
-        body["jobs"] = [asdict(job) for job in self.jobs]
-        body["decoders"] = [plain(SavedQubo.of(decoder)) for decoder in self.decoders]
+    @property
+    def jobs(self) -> list[Job]:
+        return self.saved.jobs
+
+    @property
+    def source(self) -> Json | None:
+        return self.saved.source.plain() if self.saved.source else None
+
+    @property
+    def recovery(self) -> str:
+        return f"`ctxmix-qubo fetch {self.path}` finishes the fit without submitting again"
+
+    def add_step(self, qubo: Qubo) -> None:
+        self.decoders.append(qubo)
+        self.saved.decoders.append(SavedQubo.of(without_bits(qubo) if qubo.constrained else qubo))
+        if qubo.constrained:
+            self.saved.constrained.append(SavedProgram.of(qubo.constrained))
+
+    def add_job(self, job: Job) -> None:
+        """It is on disk before anything is sent."""
+        self._write(msgspec.structs.replace(self.saved, jobs=[*self.jobs, job]))
+        self.jobs.append(job)
+
+    def update(self, job: Job, status: Status) -> None:
+        job.state, job.id, job.answer = status.state, status.id, status.answer
+        job.error = status.remark if status.state == "failed" else None
+        self._write(self.saved)
+
+    def _write(self, saved: SavedRecord) -> None:
         try:
-            files.write_document(self.path, "jobs", body)
+            saved.save(self.path)
         except OSError as error:
             raise SamplerError(
                 f"cannot write the record {self.path} ({error.strerror}), and no job is sent "
                 "without it"
             ) from None
 
-    def add_job(self, placement: Placement | None, time_limit: float | None) -> Job:
-        """A job of the latest step, on disk before anything is sent."""
-        job = Job(len(self.decoders) - 1, f"ctxmix-qubo {os.urandom(8).hex()}", placement)
-        job.due = time_limit and time.time() + time_limit
-        replace(self, jobs=[*self.jobs, job]).save()
-        self.jobs.append(job)
-        return job
-
-    def update(self, job: Job, status: Status) -> None:
-        job.state, job.id, job.answer = status.state, status.id, status.answer
-        job.error = status.remark if status.state == "failed" else None
-        self.save()
-
-    @property
-    def recovery(self) -> str:
-        return f"`ctxmix-qubo fetch {self.path}` finishes the fit without submitting again"
-
-    def reads(self, step: int) -> "dimod.SampleSet | None":
-        """What the step's finished jobs returned, on the QUBO's own variables."""
-        import dimod
-
-        bqm = self.decoders[step].bqm
-        answers = [self._read(job)[0] for job in self.jobs if job.step == step and job.answer]
-        if not answers:
+    def samples(self, step: int) -> "dimod.SampleSet | None":
+        """What the step's finished jobs returned, on the model's own variables."""
+        done = [job for job in self.jobs if job.step == step and job.answer]
+        if not done:
             return None
-        return dimod.SampleSet.from_samples_bqm(
-            (np.concatenate(answers), range(bqm.num_variables)), bqm
-        )
-
-    def _read(self, job: Job) -> tuple[np.ndarray, np.ndarray]:
-        """One row of bits for each read, and each read's share of broken chains."""
-        import dimod
-        from dwave.cloud.coders import decode_qp_numpy
-
-        assert job.answer is not None
-        try:
-            if job.placement is None:
-                samples = dimod.SampleSet.from_serializable(job.answer["data"])
-                size = self.decoders[job.step].bqm.num_variables
-                columns = [samples.variables.index(variable) for variable in range(size)]
-                bits = (samples.record.sample[:, columns] > 0).astype(np.int8)
-                return np.repeat(bits, samples.record.num_occurrences, axis=0), np.zeros(0)
-            answer = decode_qp_numpy({"type": "ising", "answer": dict(job.answer)})
-            spins = np.repeat(answer["solutions"], answer["num_occurrences"], axis=0)
-            return job.placement.unembed(spins, range(spins.shape[1]))
-        except (LookupError, TypeError, ValueError) as error:
-            raise SamplerError(
-                f"the answer to job {job.id} cannot be read ({error}); it is kept in {self.path}"
-            ) from None
+        info: Json = {"problem_id": done[0].id, "problem_label": done[0].label}
+        with self._reading(done) as sent:
+            if not done[0].placements:
+                samples = answers.hybrid_samples(sent[0])
+                samples.info.update(info)
+                return samples
+            info |= {"problem_ids": [job.id for job in done], "timing": answers.timing(sent)}
+            return sample_set(self.decoders[step].bqm, _outcomes(done), info)
 
     def details(self) -> Json:
-        done = [job for job in self.jobs if job.answer]
         details: Json = {
-            "solver": self.solver,
+            "solver": self.saved.solver,
             "jobs": sum(job.id is not None for job in self.jobs),
             "problem_ids": [job.id for job in self.jobs if job.id],
             "record": str(self.path),
         }
-        answers = [job.answer for job in done if job.answer]
-        if done and (placement := done[-1].placement):
-            broken = np.concatenate([self._read(job)[1] for job in done])
-            times = [answer["timing"].get("qpu_access_time", 0) for answer in answers]
-            details |= {
-                "qubits": placement.qubits,
-                "longest_chain": placement.longest_chain,
-                "chain_break_share": float(broken.mean()),
-                "qpu_seconds": sum(times) / 1e6,
-            }
-        elif done:
-            infos = [answer["data"].get("info", {}) for answer in answers]
-            for name, key in (("qpu", "qpu_access_time"), ("charged", "charge_time")):
-                details[f"{name}_seconds"] = sum(info.get(key, 0) for info in infos) / 1e6
-        return details | ({"incidents": self.notes} if self.notes else {})
+        done = [job for job in self.jobs if job.answer]
+        with self._reading(done) as sent:
+            if done and done[-1].placements:
+                details |= chain_report(_outcomes(done))
+            times = answers.timing(sent)
+        for name, key in (("qpu", "qpu_access_time"), ("charged", "charge_time")):
+            details |= {f"{name}_seconds": times[key] / 1e6} if key in times else {}
+        return details | ({"incidents": self.saved.notes} if self.saved.notes else {})
+
+    @contextmanager
+    def _reading(self, done: list[Job]) -> Iterator[list[Json]]:
+        try:
+            yield [job.answer for job in done if job.answer]
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise SamplerError(
+                f"the answer to {', '.join(str(job.id) for job in done)} cannot be read "
+                f"({error}); it is kept in {self.path}"
+            ) from None
+
+
+def _outcomes(done: list[Job]) -> list[Outcome]:
+    return [
+        answers.qpu_outcome(job.answer, job.placements, job.chain_strength)
+        for job in done
+        if job.answer
+    ]
 
 
 def new_record_path(chosen: PathLike | None, qubo: Qubo, sampler: str) -> Path:

@@ -1,0 +1,72 @@
+"""The file formats of other solvers."""
+
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import dimod
+
+
+def idle_variables(bqm: "dimod.BQM") -> set[int]:
+    """Those without terms. A file may leave them out, and so may the samples that come back."""
+    linear, (rows, columns, couplings), _ = bqm.to_numpy_vectors(range(bqm.num_variables))
+    coupled = np.concatenate([rows[couplings != 0], columns[couplings != 0]])
+    return set(np.setdiff1d(np.flatnonzero(linear == 0), coupled).tolist())
+
+
+def _dimod_file(model: Any) -> bytes:
+    with model.to_file() as file:
+        return file.read()
+
+
+def _lines(bqm: "dimod.BQM", idle: Collection[int]) -> tuple[list[str], list[str]]:
+    """Each is `i j bias`: the variables, and the couplers. dimod would keep only six decimals."""
+
+    def line(i: int, j: int, bias: float) -> str:
+        return f"{min(i, j)} {max(i, j)} {np.format_float_positional(bias, trim='0')}\n"
+
+    linear, couplers, _ = bqm.to_numpy_vectors(range(bqm.num_variables), sort_indices=True)
+    return (
+        [line(i, i, bias) for i, bias in enumerate(linear) if i not in idle],
+        [line(i, j, bias) for i, j, bias in zip(*couplers, strict=True) if bias],
+    )
+
+
+def _coo(bqm: "dimod.BQM") -> bytes:
+    """A bias of 0 is written too, since nothing else in this format counts the variables."""
+    variables, couplers = _lines(bqm, ())
+    head = f"# vartype=BINARY\n# offset={float(bqm.offset)!r}\n"
+    return "".join([head, *variables, *couplers]).encode()
+
+
+def _qbsolv(bqm: "dimod.BQM") -> bytes:
+    variables, couplers = _lines(bqm, idle_variables(bqm))
+    sizes = f"{bqm.num_variables} {len(variables)} {len(couplers)}"
+    head = f"c offset={float(bqm.offset)!r}\np qubo 0 {sizes}\n"
+    return "".join([head, *variables, *couplers]).encode()
+
+
+def _lp(cqm: "dimod.ConstrainedQuadraticModel") -> bytes:
+    import dimod
+
+    text = dimod.lp.dumps(cqm)
+    # dimod leaves out an objective that is 0, and readers insist on one.
+    return (("" if text.startswith("Minimize") else "Minimize\n obj: 0") + text + "\n").encode()
+
+
+def _qubo_lp(bqm: "dimod.BQM") -> bytes:
+    import dimod
+
+    named = bqm.relabel_variables({i: f"x{i}" for i in bqm.variables}, inplace=False)
+    for variable in idle_variables(bqm):
+        named.remove_variable(f"x{variable}")
+    return _lp(dimod.ConstrainedQuadraticModel.from_bqm(named))
+
+
+Writers = dict[str, Callable[[Any], bytes]]
+
+# A name without a suffix gets the first two of its kind.
+QUBO_WRITERS: Writers = {".bqm": _dimod_file, ".coo": _coo, ".lp": _qubo_lp, ".qubo": _qbsolv}
+CONSTRAINED_WRITERS: Writers = {".cqm": _dimod_file, ".lp": _lp}

@@ -1,0 +1,92 @@
+"""Any solver's samples as whole numbers, in columns that are found by their labels."""
+
+import re
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ctxmix_qubo.support.arrays import Ints
+from ctxmix_qubo.support.errors import InputError, SamplerError
+from ctxmix_qubo.support.text import listing
+
+if TYPE_CHECKING:
+    import dimod
+
+# What solvers of integer programs allow themselves.
+_TOLERANCE = 1e-6
+_NUMBERED = re.compile(r"(?:x[_\[]?)?([0-9]{1,9})\]?")
+# SCIP's and Gurobi's own variables for a quadratic objective and a constant.
+SOLVERS_OWN = ("quadobjvar", "nlobjvar", "objconst", "Constant")
+
+
+def plain_label(label: Hashable) -> Hashable:
+    """3, "3", "x3", "x_3" and "x[3]" all name a QUBO's variable 3."""
+    numbered = _NUMBERED.fullmatch(label) if isinstance(label, str) else None
+    return int(numbered[1]) if numbered else label
+
+
+def _aligned(samples: Any) -> Any:
+    """dimod 0.12.24 mixes up the values of dicts whose keys come in different orders."""
+    rows = list(samples) if isinstance(samples, Iterator) else samples
+    if not (isinstance(rows, Sequence) and rows and all(isinstance(r, Mapping) for r in rows)):
+        return rows
+    labels = list(rows[0])
+    if any(set(row) != set(labels) for row in rows):
+        raise ValueError("they do not all have the same variables")
+    return np.array([[row[label] for label in labels] for row in rows]), labels
+
+
+@dataclass(frozen=True)
+class Samples:
+    values: Ints
+    labels: list[Hashable]
+    counts: Ints
+    raw: "dimod.SampleSet | None"
+
+    @classmethod
+    def of(cls, samples: Any) -> "Samples":
+        """From a `SampleSet`, dicts or an array."""
+        import dimod
+
+        try:
+            array, labels = dimod.as_samples(_aligned(samples))
+            kept = [column for column, label in enumerate(labels) if label not in SOLVERS_OWN]
+            array = array[:, kept]
+            whole = array if array.dtype.kind in "iub" else np.rint(array.astype(np.float64))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"these are not samples: {error}") from None
+        if not len(array):
+            raise SamplerError("there are no samples to decode")
+        if whole is not array:
+            fits = (np.abs(whole) < 2**53) & np.isclose(array, whole, 1e-12, _TOLERANCE * 1.001)
+            if not fits.all():
+                raise InputError(f"samples must hold whole numbers, not {float(array[~fits][0])}")
+            whole = whole.astype(np.int64)
+        raw = samples if isinstance(samples, dimod.SampleSet) else None
+        counts = np.ones(len(array), dtype=int) if raw is None else raw.record.num_occurrences
+        if counts.dtype.kind not in "iu" or counts.ndim != 1 or counts.min() < 1:
+            raise InputError("each sample must occur a whole number of times, and at least once")
+        return cls(whole, [plain_label(labels[column]) for column in kept], counts, raw)
+
+    @property
+    def named(self) -> bool:
+        """Whether the variables have names, as a constrained model's do, and not numbers."""
+        return bool(self.labels) and all(isinstance(label, str) for label in self.labels)
+
+    def columns(self, wanted: Sequence[Hashable], optional: Collection[Hashable] = ()) -> Ints:
+        """The values in the order wanted. An optional variable that is absent is 0."""
+        place = {label: column for column, label in enumerate(self.labels)}
+        missing = [label for label in wanted if label not in place and label not in optional]
+        known = set(wanted)
+        unknown = [label for label in place if label not in known]
+        if missing or unknown or len(place) < len(self.labels):
+            faults = {"lack": missing, "also have": unknown}
+            said = [f"{verb} {listing(labels, 4)}" for verb, labels in faults.items() if labels]
+            raise InputError(
+                f"the samples have {len(self.labels)} variables, but this model has "
+                f"{len(wanted)}: they {' and '.join(said) or 'name one twice'}"
+            )
+        padded = np.pad(self.values, ((0, 0), (0, 1)))
+        return padded[:, [place.get(label, -1) for label in wanted]]

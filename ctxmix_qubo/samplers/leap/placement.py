@@ -1,0 +1,166 @@
+"""From a QUBO to the qubits of a chip, and back. The QPU and its simulation share all of this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from ctxmix_qubo.samplers.leap.chip import COUPLING_NOISE, Chip
+from ctxmix_qubo.support.arrays import Bools, Floats, Ints
+from ctxmix_qubo.support.documents import Count, Schema
+from ctxmix_qubo.support.files import Json
+
+if TYPE_CHECKING:
+    import dimod
+
+# Ocean's 1.41 broke a quarter of the chains at 64 variables in simulation.
+_TORQUE_PREFACTOR = 2
+
+
+class Placement(Schema, kw_only=True):
+    """One copy of a QUBO: each variable's chain, and the gauge, which flips whole chains."""
+
+    chains: list[Annotated[list[Count], Meta(min_length=1)]]
+    gauge: list[Literal[-1, 1]]
+
+    def __post_init__(self) -> None:
+        if len(self.chains) != len(self.gauge):
+            raise ValueError("a gauge does not match its chains")
+
+
+class Program(NamedTuple):
+    """An Ising model that just fills a chip's ranges."""
+
+    qubits: Ints
+    fields: Floats
+    ends: Ints  # (couplers, 2) positions in `qubits`: every coupler between qubits in use
+    couplings: Floats
+    logical: Bools  # which of them carry a part of the QUBO
+
+    def precision(self) -> Json:
+        """How the QUBO's couplings compare with the chip's control errors."""
+        sizes = np.abs(self.couplings[self.logical]) if self.logical.any() else np.zeros(1)
+        return {
+            "scaled_couplings": [float(sizes.min()), float(sizes.max())],
+            "coupling_noise": COUPLING_NOISE,
+            "share_below_noise": float(((sizes > 0) & (sizes < COUPLING_NOISE)).mean()),
+        }
+
+
+class Unembedded(NamedTuple):
+    """One row for each read and copy."""
+
+    bits: Ints
+    counts: Ints
+    chain_break_fraction: Floats
+    copy: Ints
+
+
+class Embedding:
+    """The copies in one job. Its arrays have an entry for each qubit, chain after chain."""
+
+    def __init__(self, placements: Sequence[Placement]) -> None:
+        chains = [chain for placement in placements for chain in placement.chains]
+        self.placements, self._size = list(placements), len(placements[0].chains)
+        self.qubits = np.array([qubit for chain in chains for qubit in chain])
+        self._lengths = np.array(list(map(len, chains)))
+        self._chain = np.repeat(np.arange(len(chains)), self._lengths)
+        self._variable = self._chain % self._size
+        self._sign = np.concatenate([placement.gauge for placement in placements])[self._chain]
+
+    def summary(self) -> Json:
+        sizes = {"qubits": len(self.qubits), "longest_chain": int(self._lengths.max())}
+        return {"copies": len(self.placements), **sizes}
+
+    def program(self, bqm: "dimod.BQM", chip: Chip, chain_strength: float) -> Program:
+        """Each bias is shared evenly among its qubits or couplers. All copies have one scale."""
+        biases, (rows, columns, pairs), _ = bqm.spin.to_numpy_vectors(range(self._size))
+        matrix = np.zeros((self._size, self._size))
+        matrix[rows, columns] = matrix[columns, rows] = pairs
+        fields = self._sign * biases[self._variable] / self._lengths[self._chain]
+
+        position = np.full(max(chip.graph) + 1, -1)
+        position[self.qubits] = np.arange(len(self.qubits))
+        ends = position[chip.couplers]
+        ends = np.sort(ends[(ends >= 0).all(axis=1)], axis=1)
+        first, second = self._chain[ends].T
+        joined = first * len(self._lengths) + second
+        _, group, sharing = np.unique(joined, return_inverse=True, return_counts=True)
+        couplings = matrix[first % self._size, second % self._size] / sharing[group]
+        couplings *= self._sign[ends].prod(axis=1) * (first // self._size == second // self._size)
+        logical = couplings != 0
+        couplings[first == second] = -chain_strength
+
+        ranges = ((fields, chip.h_range), (couplings, chip.j_range))
+        scale = max((part / end).max(initial=0) for part, limits in ranges for end in limits) or 1
+        return Program(self.qubits, fields / scale, ends, couplings / scale, logical)
+
+    def spins(self, bits: Ints) -> Ints:
+        """The qubits' state when every copy holds these bits."""
+        return self._sign * (2 * bits[..., self._variable] - 1)
+
+    def unembed(self, spins: Ints, counts: Ints) -> Unembedded:
+        """Bits by majority vote. A tie follows the chain's first qubit, so favours no value."""
+        spins, starts = spins * self._sign, np.cumsum(self._lengths) - self._lengths
+        sums, copies = np.add.reduceat(spins, starts, axis=1), len(self.placements)
+        return Unembedded(
+            (2 * sums + spins[:, starts] > 0).astype(np.int8).reshape(-1, self._size),
+            np.repeat(counts, copies),
+            (np.abs(sums) < self._lengths).reshape(-1, self._size).mean(axis=1),
+            np.tile(np.arange(copies), len(spins)),
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one job read."""
+
+    embedding: Embedding
+    chain_strength: float | None  # a record of version 1 does not have it
+    rows: Unembedded
+
+
+def sample_set(bqm: "dimod.BQM", outcomes: Sequence[Outcome], info: Json) -> "dimod.SampleSet":
+    """A round's jobs, with the vectors and the `info` of Ocean's `EmbeddingComposite`."""
+    import dimod
+
+    placements: list[Placement] = []
+    parts = []
+    for outcome in outcomes:
+        parts.append(outcome.rows._replace(copy=outcome.rows.copy + len(placements)))
+        placements += outcome.embedding.placements
+    rows = Unembedded(*map(np.concatenate, zip(*parts, strict=True)))
+    embeddings = [dict(enumerate(map(tuple, placement.chains))) for placement in placements]
+    context = {
+        "embedding": embeddings[0],
+        "embeddings": embeddings,
+        "gauges": [placement.gauge for placement in placements],
+        "chain_break_method": "majority_vote",
+        "chain_strength": outcomes[0].chain_strength,
+    }
+    return dimod.SampleSet.from_samples_bqm(
+        (rows.bits, range(bqm.num_variables)),
+        bqm,
+        info=info | {"embedding_context": context},
+        num_occurrences=rows.counts,
+        chain_break_fraction=rows.chain_break_fraction,
+        copy_index=rows.copy,
+    )
+
+
+def chain_report(outcomes: Sequence[Outcome]) -> Json:
+    """The last job's size, and the broken chains of them all."""
+    broken = np.concatenate([outcome.rows.chain_break_fraction for outcome in outcomes])
+    counts = np.concatenate([outcome.rows.counts for outcome in outcomes])
+    share = float(np.average(broken, weights=counts))
+    return outcomes[-1].embedding.summary() | {"chain_break_share": share}
+
+
+def default_chain_strength(bqm: "dimod.BQM") -> float:
+    """Ocean's uniform torque compensation, on the Ising form."""
+    fields, (_, _, couplings), _ = bqm.spin.to_numpy_vectors()
+    if not couplings.any():
+        return float(np.abs(fields).max()) or 1.0
+    return _TORQUE_PREFACTOR * float(np.sqrt(2 * couplings @ couplings / len(fields)))
