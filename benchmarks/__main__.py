@@ -11,7 +11,7 @@ from benchmarks.harness import Settings
 
 NAMES = (
     *("startup", "relax", "table", "window", "selection", "scip", "reading"),
-    *("chip", "quantum", "scale", "features"),
+    *("chip", "quantum", "scale", "features", "generalisation"),
 )
 
 

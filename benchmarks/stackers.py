@@ -10,7 +10,8 @@ Predictor = Callable[[np.ndarray], np.ndarray]
 
 
 def loss(forecasts: np.ndarray, outcomes: np.ndarray) -> float:
-    return float(-np.log(forecasts[np.arange(len(outcomes)), outcomes]).mean())
+    given = forecasts[np.arange(len(outcomes)), outcomes]
+    return float(-np.log(np.maximum(given, 1e-300)).mean())  # an overfitted forecast underflows
 
 
 def raised(predictions: np.ndarray, floor: float) -> np.ndarray:
