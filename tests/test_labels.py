@@ -157,8 +157,12 @@ REFUSED = {
         models() | {"b": frame(VALUES[:, 1]).add_prefix("p_")}, LABELS
     ),
     "columns of the outcomes are": lambda: loss(models(), pd.get_dummies(LABELS, prefix="is")),
-    "different orders, so the outcomes": lambda: loss(models(), OUTCOMES),
-    "different orders, so model 'c'": lambda: loss(models() | {"c": VALUES[:, 0]}, LABELS),
+    "clear order, so the outcomes": lambda: loss(models(), OUTCOMES),
+    "clear order, so model 'c'": lambda: loss(models() | {"c": VALUES[:, 0]}, LABELS),
+    "not in one clear order": lambda: loss(
+        {"a": pd.DataFrame(VALUES[:, 0], columns=["p2", "p1", "p0"])}, OUTCOMES
+    ),
+    "hold no models": lambda: loss(models(), LABELS, names=[]),
     "no row of the outcomes is labelled 'id0'": lambda: loss(
         indexed(), pd.Series(LABELS, ["x", *IDS[1:]])
     ),

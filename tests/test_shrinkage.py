@@ -71,7 +71,11 @@ def test_the_evidence_of_a_quadratic_is_its_gaussian_integral():
         prior = strength * (np.eye(models) - 1 / models) + 4
         posterior = events * loss.hessian + prior
         w = np.linalg.solve(posterior, events * (loss.hessian @ centre - gradient) + 4)
-        volume = np.linalg.slogdet(posterior)[1] - np.linalg.slogdet(prior)[1] + np.log(4 * models)
+        volume = (
+            np.linalg.slogdet(posterior)[1]
+            - np.linalg.slogdet(prior)[1]
+            + np.log(4 * models / events)
+        )
         return events * loss.values(w) + (w @ prior @ w + volume) / 2 - 4 * w.sum() + 2, w
 
     for strength in (0.1, 3.0, 500.0):
@@ -164,3 +168,22 @@ def test_the_choice_is_saved_and_applies_to_new_events():
         assert (loaded.score(problem), loaded.held_out(problem).mixture.mean) == pytest.approx(
             (right, right)
         )
+
+
+def test_a_column_of_huge_logits_does_not_blind_the_choice():
+    values, outcomes = overconfident(events=300)
+    strengths = {
+        P.from_predictions((values - 0.5) * [factor, 1, 1], outcomes, scale="logit").shrinkage
+        for factor in (1e3, 1e9)
+    }
+    assert len(strengths) == 1
+
+
+def test_the_report_keeps_the_loss_and_the_objective_apart(command):
+    words = ("fit", EXAMPLE, "--outcome", "malignant", "--continuous")
+    result = command.json(*words)
+    losses, objectives = command.text(*words).split("Objective: ")
+    assert f"{result['loss']:.6f}" in losses
+    assert f"{result['objective']:.6f}" in objectives
+    assert f"strength {result['shrinkage']:.3g}" in objectives
+    assert f"floor, {result['floor']:g}" in objectives

@@ -134,7 +134,7 @@ class Frontier:
             axes.errorbar(range(len(means)), means, errors, label="held out", **style)
             axes.axvline(pick, color=COLOURS[2], linestyle=":", label=_MARK)
         axes.set_ylabel("loss (nats per event)")
-        axes.legend()
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
 
     @property
     def _shrunk(self) -> bool:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ctxmix_qubo.quantum import Evolution
 
 _MOST_ZERO_WEIGHTS = 8
+_PLAIN = ("this mixture", "best single", "equal")  # the figures that leave the shrinkage out
 _DETAILS = (
     *("solver", "jobs", "problem_ids", "copies", "qubits", "longest_chain", "chain_break_share"),
     *("qpu_seconds", "charged_seconds", "record", "cap", "incidents"),
@@ -112,13 +113,22 @@ def _losses(solution: Solution) -> str:
         "continuous optimum": known and known.continuous,
         "lower bound": solution.lower_bound,
     }
+    if solution.shrinkage:
+        plain = {label: losses.pop(label) for label in list(losses) if label.startswith(_PLAIN)}
+        objectives = {"this mixture": solution.objective} | losses
+        title = "Objective: the loss plus the shrinkage"
+        return f"{_in_units('Loss', plain, solution)}\n\n{_in_units(title, objectives, solution)}"
+    return _in_units("Loss", losses, solution)
+
+
+def _in_units(title: str, losses: Json, solution: Solution) -> str:
     unit, per = ("bits per byte", 8) if "contexts" in solution.layout else ("bits", 1)
     rows = [
         (label, f"{loss:.6f}", f"{per * loss / math.log(2):.6f}")
         for label, loss in losses.items()
         if isinstance(loss, float)
     ]
-    return _section("Loss", [("", "nats", unit), *rows])
+    return _section(title, [("", "nats", unit), *rows])
 
 
 def _verdict(solution: Solution) -> str:

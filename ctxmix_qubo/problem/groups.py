@@ -13,7 +13,8 @@ from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.text import listing
 
 _DIGITS = re.compile(r"[0-9]+")
-_YEAR_LAST = re.compile(r"([0-9]{1,2})[-./]([0-9]{1,2})[-./]([0-9]{4}|[0-9]{2})")
+_YEAR_LAST = re.compile(r"([0-9]{1,2})[-./]([0-9]{1,2})[-./]([0-9]{4}|[0-9]{2})( [0-9:]+)?")
+_SPELLED_DATES = ("%b %Y", "%b %y", "%d %b %Y", "%d %b %y", "%b %d %Y", "%Y %b %d", "%m %Y")
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,10 @@ def _values(texts: list[str], in_time: bool) -> list[Any] | None:
     with suppress(ValueError):
         moments = map(datetime.fromisoformat, texts)
         return [moment.replace(tzinfo=moment.tzinfo or UTC) for moment in moments]
+    words = [" ".join(re.findall("[0-9]+|(?<![A-Za-z])[A-Za-z]{3}", text)) for text in texts]
+    for pattern in _SPELLED_DATES:
+        with suppress(ValueError):
+            return [datetime.strptime(text, pattern) for text in words]
     numbers = [tuple(map(int, _DIGITS.findall(text))) for text in texts]
     if all(map(_YEAR_LAST.fullmatch, texts)):
         return _dates(numbers, texts, in_time)
@@ -73,8 +78,8 @@ def _values(texts: list[str], in_time: bool) -> list[Any] | None:
 
 
 def _dates(numbers: list[tuple[int, ...]], texts: list[str], in_time: bool) -> list[Any] | None:
-    readings = [[(n[2], n[month], n[1 - month]) for n in numbers] for month in (0, 1)]
-    possible = [dates for dates in readings if all(month <= 12 for _, month, _ in dates)]
+    readings = [[(n[2], n[month], n[1 - month], n[3:]) for n in numbers] for month in (0, 1)]
+    possible = [dates for dates in readings if all(month <= 12 for _, month, *_ in dates)]
     orders = {tuple(sorted(range(len(texts)), key=dates.__getitem__)) for dates in possible}
     if in_time and len(orders) > 1:
         raise InputError(

@@ -54,10 +54,10 @@ def by_model(value: Any, what: str, names: Sequence[str] | None) -> dict[str, An
     """Each model's part of a mapping or a frame, of which `names` picks and orders some."""
     if (columns := columns_of(value, what)) is None:
         return None
-    if not columns:
-        raise InputError(f"{what} hold no models")
     own = distinct(as_names(label for label, _ in columns), "model names")
     names = own if names is None else distinct(as_names(names), "model names")
+    if not names:
+        raise InputError(f"{what} hold no models")
     return {own[i]: columns[i][1] for i in positions(names, own, what)}
 
 

@@ -1,5 +1,6 @@
 """The symbols, and values put in their order by label."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -31,7 +32,7 @@ class Symbols:
 
     count: int
     names: tuple[str, ...] | None = None
-    ordered: bool = True  # False where frames name them in different orders
+    ordered: bool = True  # False where frames leave their order in doubt
 
     @classmethod
     def of(cls, given: Iterable[Any] | None, count: int) -> "Symbols":
@@ -53,7 +54,11 @@ class Symbols:
             for columns in headings
             if columns and not _are_unnamed(columns) and set(map(as_number, columns)) != numbers
         ]
-        return cls(len(named[0]), named[0], len(set(named)) == 1) if named else cls(count)
+        if not named:
+            return cls(count)
+        # Beside the columns p_2, p_1 and p_0, the outcome 0 hardly means the first.
+        endings = [int(end[0]) for name in named[0] if (end := re.search("[0-9]+$", name))]
+        return cls(len(named[0]), named[0], len(set(named)) == 1 and endings == sorted(endings))
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -77,7 +82,7 @@ class Symbols:
     def require_order(self, what: str) -> None:
         if not self.ordered:
             raise InputError(
-                f"the models' columns come in different orders, so {what} cannot go by position; "
+                f"the models' columns are not in one clear order, so {what} cannot go by position; "
                 f"give the order with {spelled('symbols')}"
             )
 

@@ -31,6 +31,7 @@ _STRENGTHS = 10 ** np.arange(-2, 0.3, 0.25)
 _HOPELESS = 10  # nats behind the best floor so far, after which lower ones are not tried
 _SETTLED = 0.25  # nats that another Newton step would gain
 _MOST_STEPS = 30
+_SATURATED = 20  # a mean loss at which the curvature is all but gone, and no guide
 _SAMPLE_EVENTS, _SAMPLE_VALUES = 2000, 1 << 21
 _SAMPLE_NATS = 200  # a sample with less loss than this holds too few surprises to judge by
 
@@ -139,6 +140,8 @@ def _best(
 def _settle(objective: Objective, start: Floats, events: float, strengths: Floats) -> _Trial:
     """Newton's method, in which each step also takes the γ that suits the quadratic model."""
     here = objective.expand(start)
+    if here.value > _SATURATED:
+        here = objective.expand(0 * start)
     for _ in range(_MOST_STEPS):
         trial = _on_quadratic(here, events, strengths)
         penalty = Shrinkage.towards_mean(trial.strength, objective.n_models, events)
@@ -158,26 +161,23 @@ def _settle(objective: Objective, start: Floats, events: float, strengths: Float
 
 
 def _on_quadratic(loss: Expansion, events: float, strengths: Floats) -> _Trial:
-    """The γ with the most evidence, if the mean loss were this quadratic.
-
-    Along the Hessian's eigenvectors the penalised Hessian is a diagonal plus one outer product,
-    so every γ is solved for at once.
-    """
+    """The γ with the most evidence, if the mean loss were this quadratic."""
     models = len(loss.centre)
-    anchor = Shrinkage.towards_mean(0, models, 1).anchor
-    curvatures, axes = np.linalg.eigh(events * loss.hessian)
-    ones, centre, strength = axes.sum(axis=0), loss.centre @ axes, strengths[:, None]
-    coupling = anchor - strength / models
-    diagonal = np.maximum(curvatures, 0) + strength
-    slopes = events * loss.gradient @ axes + strength * centre
-    slopes += (coupling * loss.centre.sum() - anchor) * ones
-    gain = 1 + coupling * (ones**2 / diagonal).sum(axis=1, keepdims=True)
-    steps = -slopes / diagonal
-    steps -= coupling * (steps @ ones)[:, None] / gain * ones / diagonal
-    total = loss.centre.sum()
-    penalties = (strengths * (centre @ centre - total**2 / models) + anchor * (total - 1) ** 2) / 2
-    volumes = np.log(diagonal / strength).sum(axis=1) + np.log(gain * strength)[:, 0]
-    costs = events * loss.value + penalties + ((slopes * steps).sum(axis=1) + volumes) / 2
-    best = int(costs.argmin())
-    weights = loss.centre + axes @ steps[best]
-    return _Trial(costs[best], strengths[best], weights, events * float(loss.values(weights)))
+    curvature = loss.hessian + np.diag(1e-12 * np.diag(loss.hessian))  # for duplicate models
+    # Bordered by the gradient, one Cholesky factor gives the determinant and Newton's gain.
+    bordered = np.full((models + 1, models + 1), 1e300)
+
+    def cost(strength: float) -> float:
+        penalty = Shrinkage.towards_mean(strength, models, events)
+        bordered[:-1, :-1] = curvature + penalty.hessian
+        bordered[-1, :-1] = loss.gradient + penalty.gradient(loss.centre)
+        factor = np.linalg.cholesky(bordered)
+        lowest = loss.value + penalty.values(loss.centre) - factor[-1, :-1] @ factor[-1, :-1] / 2
+        narrowing = np.log(np.diag(factor)[:-1]).sum() - (models - 1) * np.log(penalty.ridge) / 2
+        return float(events * lowest + narrowing)
+
+    least, strength = min((cost(strength), strength) for strength in strengths.tolist())
+    penalty = Shrinkage.towards_mean(strength, models, events)
+    slope = loss.gradient + penalty.gradient(loss.centre)
+    weights = loss.centre - np.linalg.solve(curvature + penalty.hessian, slope)
+    return _Trial(least, strength, weights, events * float(loss.values(weights)))

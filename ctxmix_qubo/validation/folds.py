@@ -81,7 +81,7 @@ def _dealt(units: Ints, strata: Ints | None, folds: int, seed: int) -> tuple[lis
     order = np.random.default_rng(seed).permutation(count)
     if strata is not None:
         order = order[np.argsort(strata[order], kind="stable")]
-    return [f"fold {turn + 1}" for turn in range(folds)], np.argsort(order)[units] % folds
+    return [str(turn + 1) for turn in range(folds)], np.argsort(order)[units] % folds
 
 
 def _each_group(groups: Groups | None) -> tuple[list[str], Ints]:

@@ -74,11 +74,6 @@ class Validation:
         if any(scores.ruled_out for scores in rivals):
             columns["ruled out"] = [f"{scores.ruled_out:,}" for scores in rivals]
             columns["loss on the rest"] = [str(scores.loss_of_rest) for scores in rivals]
-        names = [fold.name for fold in self.folds]
-        span = (
-            names[0] if len(names) == 1 else f"{len(names)} folds, from {names[0]} to {names[-1]}"
-        )
-        title = aligned(
-            [[f"Held out in turn: {self.events:,} events in {span}, ± one standard error"]]
-        )
+        ends = " to ".join(dict.fromkeys(repr(self.folds[i].name) for i in (0, -1)))
+        title = f"Held out in turn: {self.events:,} events, folds {ends}, ± one standard error"
         return f"{title}\n{aligned([list(columns), *zip(*columns.values(), strict=True)], '  ')}"

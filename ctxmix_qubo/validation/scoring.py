@@ -41,7 +41,7 @@ def cross_validate(
         try:
             fits = fit(problem.subset(fold.fitted))
         except Unsatisfiable as error:
-            raise Unsatisfiable(f"without {fold.name}: {error}") from None
+            raise Unsatisfiable(f"without the fold {fold.name!r}: {error}") from None
         held = fold.held
         turns.append(_turns(fold.name, fits, problem.subset(held), units[held[counted]]))
     return [_pooled(own) for own in zip(*turns, strict=True)]
