@@ -112,7 +112,7 @@ class Task:
             },
             search=search,
             at_grid_end=self.space.at_grid_end(weights),
-        )
+        ).with_notes(*self.optimum.doubts)
 
 
 def width_for(bits: int, models: int) -> int:

@@ -2,6 +2,8 @@
 
 import errno
 import shutil
+import subprocess
+import sys
 
 import numba
 import pytest
@@ -67,3 +69,12 @@ def test_no_writable_folder(monkeypatch):
 
     monkeypatch.setattr(caching.os, "makedirs", refused)
     assert not loaded_from_cache()
+
+
+def test_a_small_relaxation_does_not_load_numba():
+    script = """
+import sys, numpy as np, ctxmix_qubo as cq
+cq.relax(cq.Problem.from_predictions(np.full((20_000, 32), 0.6), np.arange(20_000) % 3 > 0))
+sys.exit("numba" in sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -77,13 +77,18 @@ def assert_matches(objective, plain):
     curvature = np.array([slopes(point + step) - slopes(point - step) for step in steps]) / 2e-4
     assert expansion.gradient == pytest.approx(slopes(point), rel=1e-4, abs=1e-6)
     assert expansion.hessian == pytest.approx(curvature, rel=1e-3, abs=1e-5)
+    factor = objective.hessian_factor(point, objective.terms)
+    assert factor.T @ factor + objective.shrinkage.hessian == pytest.approx(
+        curvature, rel=1e-3, abs=1e-5
+    )
     assert objective.expand(point, None).gradient == pytest.approx(expansion.gradient)
 
 
 @pytest.mark.parametrize("pool", POOLS)
-@pytest.mark.parametrize("soft", [False, True])
+@pytest.mark.parametrize(("soft", "compiled"), [(False, False), (True, False), (False, True)])
 @pytest.mark.parametrize(("kind", "symbols"), [("binary", 2), ("symbols", 2), ("symbols", 5)])
-def test_every_scale_and_floor(pool, soft, kind, symbols):
+def test_every_scale_and_floor(pool, soft, compiled, kind, symbols, monkeypatch):
+    monkeypatch.setattr(events, "_COMPILED_VALUES", 0 if compiled else np.inf)
     predictions, shares, weight = sample(symbols, soft)
     for (scale, convert), (floor, clips) in itertools.product(SCALES.items(), FLOORS.values()):
         with np.errstate(divide="ignore"):

@@ -82,7 +82,7 @@ def relax(problem: Problem, grid: GridLike | None = None) -> Solution:
         lower_bound=optimum.lower_bound,
         rivals={"continuous": optimum.value},
         at_grid_end=task.space.at_grid_end(optimum.weights),
-    )
+    ).with_notes(*optimum.doubts)
 
 
 @serial_blas()

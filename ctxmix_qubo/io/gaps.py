@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ctxmix_qubo.io.panel import Panel
+from ctxmix_qubo.loss.elementary import log_sum_exp, softplus
 from ctxmix_qubo.loss.form import PredictionForm, Rows
-from ctxmix_qubo.loss.scales import Scale, log_sum_exp, softplus
+from ctxmix_qubo.loss.scales import Scale
 from ctxmix_qubo.problem.checks import RowChecker
 from ctxmix_qubo.problem.layout import Layout
 from ctxmix_qubo.support.arrays import Bools, Floats

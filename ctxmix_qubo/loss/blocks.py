@@ -6,54 +6,81 @@ weight. A block returns sums over its events, and knows nothing of storage or of
 Large products with a small result use `np.dot`, because `@` would hold the GIL for them.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ctxmix_qubo.loss.scales import UNDERFLOW, log_sum_exp, softplus
+from ctxmix_qubo.loss.elementary import (
+    UNDERFLOW,
+    exp,
+    log,
+    log_sum_exp,
+    logistic_terms,
+    softplus,
+    softplus_sums,
+)
 from ctxmix_qubo.support.arrays import Floats, Ints
 
-_FACTORS = 128
+_SHORT_ROW = 16
 
 
 class Derivatives(NamedTuple):
-    loss: Floats
+    loss: Floats | float
     gradient: Floats
     hessian: Floats  # a bare zero where none was asked for
 
 
-class Block(Protocol):
-    @property
-    def mass(self) -> Floats: ...
+class Block(ABC):
+    mass: Floats
 
     @property
+    @abstractmethod
     def terms(self) -> int:
         """How many numbers it takes to score one weight vector."""
 
+    @abstractmethod
     def event_losses(self, candidates: Floats) -> Floats:
         """(C, n) weights to (C, B) losses."""
 
+    def summed_losses(self, candidates: Floats) -> Floats:
+        """(C, n) weights to (C,) losses."""
+        return self.event_losses(candidates) @ self.mass
+
+    @abstractmethod
     def single_losses(self) -> Floats:
         """The summed loss of each model alone."""
 
+    @abstractmethod
     def derivatives(self, weights: Floats, precision: DTypeLike | None) -> Derivatives:
         """The loss and gradient in float64, and the Hessian in `precision` if that is given."""
 
+    @abstractmethod
+    def hessian_factor(self, weights: Floats, precision: DTypeLike) -> Floats:
+        """(terms, n) rows F, where FᵀF is the Hessian."""
 
-def _gram(rows: Floats, factors: Floats, precision: DTypeLike) -> Floats:
-    """Σ factor² · row rowᵀ. NumPy sees the transpose and does half the multiplications."""
-    scaled = rows.astype(precision)
-    scaled *= factors.astype(precision)[:, None]
-    return np.dot(scaled.T, scaled).astype(np.float64, copy=False)
+
+def _scaled(rows: Floats, factors: Floats, precision: DTypeLike) -> Floats:
+    """Each row times its factor. NumPy is slow on short rows, so those are laid out by column."""
+    scaled = rows.astype(precision, order="F" if rows.shape[1] <= _SHORT_ROW else "K")
+    if precision == np.float32:  # subnormal squares would slow the product down
+        factors = factors * (factors > 1e-13 * factors.max(initial=0))
+    scaled *= factors.astype(precision, copy=False)[:, None]
+    return scaled
+
+
+def _gram(factor: Floats) -> Floats:
+    """NumPy sees the transpose and does half the multiplications."""
+    return np.dot(factor.T, factor).astype(np.float64, copy=False)
 
 
 _NO_HESSIAN: Floats = np.zeros(())
 
 
 @dataclass(frozen=True)
-class TwoSymbolBlock:
+class TwoSymbolBlock(Block):
     """The log-linear pool on two symbols: the loss is ln(1 + exp(sign · logits·w))."""
 
     logits: Floats  # (B, n)
@@ -69,34 +96,24 @@ class TwoSymbolBlock:
         scores *= self.signs
         return softplus(scores)
 
+    def summed_losses(self, candidates: Floats) -> Floats:
+        return softplus_sums(candidates @ self.logits.T, self.signs, self.mass)
+
     def single_losses(self) -> Floats:
-        if not len(self.mass) or np.ptp(self.mass):
-            return self.mass @ softplus(self.logits * self.signs[:, None])
-        # softplus(s) = (s + |s|)/2 + ln(1 + exp(−|s|)). With equal masses the logarithms merge
-        # into one for each product of _FACTORS terms, which cannot overflow.
-        tail = np.copysign(self.logits, -1)
-        total = (np.dot(self.mass * self.signs, self.logits) - np.dot(self.mass, tail)) / 2
-        np.exp(tail, out=tail)
-        tail += 1
-        whole = len(tail) - len(tail) % _FACTORS
-        products = tail[:whole].reshape(_FACTORS, -1, tail.shape[1]).prod(axis=0)
-        logs = np.log(products).sum(axis=0) + np.log(tail[whole:].prod(axis=0))
-        return total + self.mass[0] * logs
+        return softplus_sums(self.logits.T, self.signs, self.mass)
 
     def derivatives(self, weights: Floats, precision: DTypeLike | None) -> Derivatives:
-        scores = (self.logits @ weights) * self.signs
-        losses = softplus(scores)
-        miss = np.exp(scores - losses)
-        weighted = self.mass * miss
-        hessian = _NO_HESSIAN
-        if precision:
-            hessian = _gram(self.logits, np.sqrt(weighted * (1 - miss)), precision)
-        gradient = np.dot(weighted * self.signs, self.logits)
-        return Derivatives(self.mass @ losses, gradient, hessian)
+        loss, slopes, roots = logistic_terms(self.logits @ weights, self.signs, self.mass)
+        hessian = _gram(_scaled(self.logits, roots, precision)) if precision else _NO_HESSIAN
+        return Derivatives(loss, np.dot(slopes, self.logits), hessian)
+
+    def hessian_factor(self, weights: Floats, precision: DTypeLike) -> Floats:
+        _, _, roots = logistic_terms(self.logits @ weights, self.signs, self.mass)
+        return _scaled(self.logits, roots, precision)
 
 
 @dataclass(frozen=True)
-class ManySymbolBlock:
+class ManySymbolBlock(Block):
     """The log-linear pool: the loss is ln Σₓ exp(logs(x)·w) − observed·w.
 
     NumPy is slow on short rows, so with few symbols the events come last. With many, `logs` stays
@@ -125,29 +142,43 @@ class ManySymbolBlock:
         return self._log_partitions(self._scores(candidates)) - candidates @ self.observed
 
     def single_losses(self) -> Floats:
-        return (self._log_partitions(self.logs) - self.observed) @ self.mass
+        parts = np.array_split(self.logs, min(4, len(self.logs)))  # for smaller temporaries
+        return (
+            np.concatenate([self._log_partitions(p) for p in parts]) - self.observed
+        ) @ self.mass
 
     def derivatives(self, weights: Floats, precision: DTypeLike | None) -> Derivatives:
-        axis = self.symbol_axis
-        scores = self._scores(weights[None])
+        log_partitions, mixture, means = self._mixed(weights)
+        loss = (log_partitions - weights @ self.observed) @ self.mass
+        hessian = _gram(self._factor(mixture, means, precision)) if precision else _NO_HESSIAN
+        return Derivatives(loss, (means - self.observed) @ self.mass, hessian)
+
+    def hessian_factor(self, weights: Floats, precision: DTypeLike) -> Floats:
+        return self._factor(*self._mixed(weights)[1:], precision)
+
+    def _mixed(self, weights: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each event's ln Z, the mixture's probabilities, and each model's mean log under those."""
+        axis, scores = self.symbol_axis, self._scores(weights[None])
         peak = scores.max(axis=axis, keepdims=True)
-        mixture = np.exp(scores - peak)
+        scores -= peak
+        mixture = exp(scores, overwrite=True)
         total = mixture.sum(axis=axis, keepdims=True)
         mixture /= total
-        means = np.einsum("nxb,xb->nb" if axis == 1 else "nbx,bx->nb", self.logs, mixture[0])
-        loss = ((peak + np.log(total)).ravel() - weights @ self.observed) @ self.mass
-        hessian = _NO_HESSIAN
-        if precision:
-            centred = self.logs.astype(precision, order="C")
-            centred -= np.expand_dims(means, axis).astype(precision)
-            centred *= np.sqrt(mixture * np.expand_dims(self.mass, axis - 1)).astype(precision)
-            flat = centred.reshape(len(centred), -1)
-            hessian = np.dot(flat, flat.T).astype(np.float64, copy=False)
-        return Derivatives(loss, (means - self.observed) @ self.mass, hessian)
+        if axis == 1:
+            means = np.einsum("nxb,xb->nb", self.logs, mixture[0])
+        else:
+            means = (self.logs.swapaxes(0, 1) @ mixture[0, ..., None])[..., 0].T
+        return (peak + log(total)).ravel(), mixture, means
+
+    def _factor(self, mixture: Floats, means: Floats, precision: DTypeLike) -> Floats:
+        axis, centred = self.symbol_axis, self.logs.astype(precision, order="C")
+        centred -= np.expand_dims(means, axis).astype(precision)
+        centred *= np.sqrt(mixture * np.expand_dims(self.mass, axis - 1)).astype(precision)
+        return centred.reshape(len(centred), -1).T
 
 
 @dataclass(frozen=True)
-class LinearBlock:
+class LinearBlock(Block):
     """The linear pool: the loss is −ln(likelihoods·w) − shift."""
 
     likelihoods: Floats  # (B, n), divided by exp(shift)
@@ -159,47 +190,47 @@ class LinearBlock:
     def from_logs(cls, logs: Floats, mass: Floats) -> "LinearBlock":
         shift = logs.max(axis=1)
         shift[np.isinf(shift)] = 0
-        return cls(np.exp(logs - shift[:, None]), mass, shift, logs)
+        return cls(exp(logs - shift[:, None], overwrite=True), mass, shift, logs)
 
     @property
     def terms(self) -> int:
         return len(self.mass)
 
     def _losses_of(self, mixtures: Floats, candidates: Floats) -> Floats:
-        with np.errstate(divide="ignore"):
-            losses = -np.log(mixtures) - self.shift
-            if mixtures.min(initial=1) < UNDERFLOW and self.logs is not None:
-                candidate, event = np.nonzero(mixtures < UNDERFLOW)
-                terms = np.log(candidates[candidate]) + self.logs[event]
-                losses[candidate, event] = -log_sum_exp(terms, 1)[:, 0]
+        losses = log(mixtures)
+        np.subtract(-self.shift, losses, out=losses)
+        if self.logs is not None and mixtures.min(initial=1) < UNDERFLOW:
+            candidate, event = np.nonzero(mixtures < UNDERFLOW)
+            terms = log(candidates[candidate]) + self.logs[event]
+            losses[candidate, event] = -log_sum_exp(terms, 1)[:, 0]
         return losses
 
     def event_losses(self, candidates: Floats) -> Floats:
         return self._losses_of(candidates @ self.likelihoods.T, candidates)
 
     def single_losses(self) -> Floats:
-        with np.errstate(divide="ignore"):
-            return -(self.mass @ (np.log(self.likelihoods) if self.logs is None else self.logs))
+        return -np.dot(self.mass, log(self.likelihoods) if self.logs is None else self.logs)
 
     def derivatives(self, weights: Floats, precision: DTypeLike | None) -> Derivatives:
         mixture = self.likelihoods @ weights
         loss = self._losses_of(mixture[None], weights[None])[0] @ self.mass
         inverse = 1 / np.maximum(mixture, UNDERFLOW)
-        hessian = _NO_HESSIAN
-        if precision:
-            hessian = self._hessian(inverse, precision)
+        hessian = _gram(self._factor(inverse, precision)) if precision else _NO_HESSIAN
         return Derivatives(loss, -np.dot(self.mass * inverse, self.likelihoods), hessian)
 
-    def _hessian(self, inverse: Floats, precision: DTypeLike) -> Floats:
-        if inverse.max(initial=0) < 1e12 and inverse.min(initial=1) > 1e-12:
-            return _gram(self.likelihoods, np.sqrt(self.mass) * inverse, precision)
+    def hessian_factor(self, weights: Floats, precision: DTypeLike) -> Floats:
+        return self._factor(1 / np.maximum(self.likelihoods @ weights, UNDERFLOW), precision)
+
+    def _factor(self, inverse: Floats, precision: DTypeLike) -> Floats:
+        if inverse.max(initial=0) < 1e6 and inverse.min(initial=1) > 1e-6:
+            return _scaled(self.likelihoods, np.sqrt(self.mass) * inverse, precision)
         # Next to a zero the curvature is unbounded. Capped, it still points the way.
         ratios = np.minimum(self.likelihoods * inverse[:, None], 1e12)
-        return _gram(ratios, np.sqrt(self.mass), precision)
+        return _scaled(ratios, np.sqrt(self.mass), precision)
 
 
 @dataclass(frozen=True)
-class SharedLinearBlock:
+class SharedLinearBlock(Block):
     """The linear pool on soft outcomes: each symbol with a share in an event is one term."""
 
     parts: LinearBlock  # its masses are the shares times their events' masses
@@ -219,3 +250,6 @@ class SharedLinearBlock:
 
     def derivatives(self, weights: Floats, precision: DTypeLike | None) -> Derivatives:
         return self.parts.derivatives(weights, precision)
+
+    def hessian_factor(self, weights: Floats, precision: DTypeLike) -> Floats:
+        return self.parts.hessian_factor(weights, precision)

@@ -5,12 +5,14 @@ Blocks are cut and added in a fixed order, so a sum does not depend on the numbe
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from functools import partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ctxmix_qubo.loss.blocks import Block
+from ctxmix_qubo.loss.elementary import compiled_arithmetic
 from ctxmix_qubo.loss.form import PredictionForm
 from ctxmix_qubo.loss.rows import Rows, is_dask
 from ctxmix_qubo.support.arrays import Ints
@@ -18,6 +20,7 @@ from ctxmix_qubo.support.parallel import cancelled, ordered_map, serial_blas
 from ctxmix_qubo.support.progress import track
 
 BLOCK_VALUES = 1 << 19  # 4 MiB of float64: small enough for the cache, large enough to hide Python
+_COMPILED_VALUES = 4_000_000  # a fit of fewer is over before Numba has loaded
 _MOST_ROWS = 1 << 15
 _MOST_TASKS = 64
 _MIB = 1 << 20
@@ -50,20 +53,27 @@ class Events:
         allowance = max(32 * _MIB, min(rows.values.nbytes // 4, 256 * _MIB))
         self.keeps_blocks = keep and 8 * self.count * self.n_models * self.width <= allowance
         self._kept: dict[int, Block] = {}
+        self._compiled = rows.values.size >= _COMPILED_VALUES
 
     def select(self, models: Ints, keep: bool = True) -> "Events":
         chosen = models if self.models is None else self.models[models]
         return type(self)(self.form, self.rows, chosen, keep)
 
     def thinned(self, stride: int) -> "Events":
-        return type(self)(self.form, self.rows.subset(slice(None, None, stride)), self.models)
+        part = type(self)(self.form, self.rows.subset(slice(None, None, stride)), self.models)
+        part._compiled = self._compiled
+        return part
 
     def sum_rows(self, function: Callable[[Rows, int], Sums]) -> Sums:
         """Add up `function(rows, first_event)`, a tuple of numbers, arrays or lists."""
         return self._sum(lambda start: function(self._rows_at(start), start))
 
     def sum_blocks(self, function: Callable[[Block], Sums]) -> Sums:
-        return self._sum(lambda start: function(self._block_at(start)))
+        def at(start: int) -> Sums:
+            with compiled_arithmetic() if self._compiled else nullcontext():
+                return function(self._block_at(start))
+
+        return self._sum(at)
 
     def _sum(self, at: Callable[[int], Sums]) -> Sums:
         starts = range(0, self.count, self._block_rows)
@@ -81,11 +91,11 @@ class Events:
         return ordered_map(function, tasks)
 
     def _rows_at(self, start: int) -> Rows:
-        rows = self.rows.take(slice(start, start + self._block_rows))
-        values = rows.values if self.models is None else rows.values[:, self.models]
+        events = slice(start, start + self._block_rows)
+        values = self.rows.values[events if self.models is None else (events, self.models)]
         if values.dtype == np.float64 and not values.flags.forc:
             values = values.copy(order="K")  # once, and not in every product
-        return rows._replace(values=values)
+        return self.rows._replace(values=None).take(events)._replace(values=values)
 
     def _block_at(self, start: int) -> Block:
         if start in self._kept:

@@ -7,9 +7,10 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from ctxmix_qubo.loss.blocks import Block
+from ctxmix_qubo.loss.elementary import log, log_sum_exp, sigmoid, softplus
 from ctxmix_qubo.loss.pools import POOLS, Pool, pool_named
 from ctxmix_qubo.loss.rows import Rows
-from ctxmix_qubo.loss.scales import SCALES, Scale, log_sum_exp, scale_named, sigmoid, softplus
+from ctxmix_qubo.loss.scales import SCALES, Scale, scale_named
 from ctxmix_qubo.support.arrays import Floats
 from ctxmix_qubo.support.errors import InputError, is_between, spelled
 
@@ -104,9 +105,9 @@ class PredictionForm:
             logits, most = self.units.log_odds(values), -math.log(floor)
             return np.minimum(softplus(logits), most) - np.minimum(softplus(-logits), most)
         chances = self.units.masses(values)
-        odds = np.maximum(chances, floor)
-        odds /= np.maximum(1 - chances, floor)
-        return np.log(odds, out=odds)
+        against = 1 - chances
+        np.maximum(against, floor, out=against)
+        return log(np.divide(np.maximum(chances, floor), against, out=against), overwrite=True)
 
     def probabilities(self, values: Floats) -> Floats:
         """Floored and normalised probabilities."""

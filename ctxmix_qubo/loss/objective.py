@@ -32,6 +32,20 @@ class Expansion:
         """The same quadratic, written around another point."""
         return Expansion(centre, float(self.values(centre)), self.slope(centre), self.hessian)
 
+    @property
+    def noise(self) -> float:
+        """How far rounding may have moved the value."""
+        return 1e-14 * (1 + abs(self.value))
+
+    def accepts(self, following: "Expansion") -> bool:
+        """Whether a step from here to there gained enough (Armijo's rule)."""
+        step, rise = following.centre - self.centre, following.value - self.value
+        slope = self.gradient @ step
+        if rise <= 1e-4 * slope + self.noise:
+            return True
+        # Large logarithms round the loss by more than the last steps gain. The slope shows them.
+        return bool(rise < 1e4 * self.noise and abs(following.gradient @ step) < -slope / 2)
+
 
 class Objective:
     """A convex function of the weights. `values` and `expand` include the shrinkage."""
@@ -52,7 +66,9 @@ class Objective:
         """A small share of the events, where they are so many that it can stand in for them."""
         enough = max(2000 // self.events.width, 12 * self.n_models)
         # A prime stride does not fall in step with bits in a byte or days in a week.
-        stride = next((s for s in (17, 5) if self.events.count >= s * enough), None)
+        plenty = max(enough, 800 * self.n_models // self.events.width, 30_000 // self.events.width)
+        sizes = {257: plenty, 67: plenty, 17: enough, 5: enough}
+        stride = next((s for s, size in sizes.items() if self.events.count >= s * size), None)
         if stride is None or self.terms * self.n_models < 1 << 19:
             return None
         thinned = self.events.thinned(stride)
@@ -71,10 +87,10 @@ class Objective:
             return Objective(self.events.select(used, keep=False)).losses(candidates[:, used])
 
         def summed(block: Block) -> Sums:
-            batch = max(1, BLOCK_VALUES // max(1, block.terms))
+            batch = max(1, BLOCK_VALUES // 2 // max(1, block.terms))
             totals = np.empty(len(candidates))
             for i in range(0, len(candidates), batch):
-                totals[i : i + batch] = block.event_losses(candidates[i : i + batch]) @ block.mass
+                totals[i : i + batch] = block.summed_losses(candidates[i : i + batch])
             return totals, block.mass.sum()
 
         totals, mass = self.events.sum_blocks(summed)
@@ -84,7 +100,7 @@ class Objective:
         """Each model's loss alone, and that of equal weights, in one pass."""
         equal = np.full((1, self.n_models), 1 / self.n_models)
         singles, mixed, mass = self.events.sum_blocks(
-            lambda b: (b.single_losses(), b.event_losses(equal)[0] @ b.mass, b.mass.sum())
+            lambda b: (b.single_losses(), b.summed_losses(equal)[0], b.mass.sum())
         )
         return singles / mass, float(mixed / mass)
 
@@ -113,3 +129,13 @@ class Objective:
             gradient += self.shrinkage.gradient(weights)
             hessian = hessian + self.shrinkage.hessian if precision else hessian
         return Expansion(weights, value, gradient, hessian)
+
+    def hessian_factor(self, weights: Floats, terms: int) -> Floats:
+        """Rows F in float32, from about so many terms, with FᵀF near the loss's Hessian."""
+        stride = (self.terms // terms) | 1
+        factors, mass = self.events.thinned(stride).sum_blocks(
+            lambda block: ([block.hessian_factor(weights, np.float32)], block.mass.sum())
+        )
+        rows = np.concatenate(factors)
+        rows /= np.float32(np.sqrt(mass) or 1)
+        return rows

@@ -13,8 +13,9 @@ from ctxmix_qubo.loss.blocks import (
     SharedLinearBlock,
     TwoSymbolBlock,
 )
+from ctxmix_qubo.loss.elementary import log_sum_exp, sigmoid, softplus
 from ctxmix_qubo.loss.rows import Rows
-from ctxmix_qubo.loss.scales import SCALES, log_sum_exp, sigmoid, softplus
+from ctxmix_qubo.loss.scales import SCALES
 from ctxmix_qubo.support.arrays import Floats, Stored
 from ctxmix_qubo.support.errors import require_choice
 
@@ -161,12 +162,11 @@ class _LinearPool(Pool):
             return self._block_of(
                 form, known if known.ndim == 2 else _at_outcomes(known, outcomes), mass
             )
-        signs = _signs(outcomes)[:, None]
         if form.units.logarithmic or form.floor:
-            return LinearBlock.from_logs(-softplus(form.logits(values) * signs), mass)
-        known = form.units.masses(values) * -signs
-        known += signs > 0
-        return self._block_of(form, known, mass)
+            scores = form.logits(values) * _signs(outcomes)[:, None]
+            return LinearBlock.from_logs(-softplus(scores), mass)
+        known = form.units.masses(values) - (1.0 - outcomes[:, None])
+        return self._block_of(form, np.abs(known, out=known), mass)
 
     @staticmethod
     def _known(form: "PredictionForm", values: Floats) -> Floats:

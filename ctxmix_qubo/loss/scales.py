@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ctxmix_qubo.loss.elementary import exp, log
 from ctxmix_qubo.support.arrays import Floats
 from ctxmix_qubo.support.errors import require_choice
-
-# Below this a sum may have lost terms to underflow.
-UNDERFLOW = 1e-280
 
 
 @dataclass(frozen=True)
@@ -28,26 +26,23 @@ class Scale:
         if not self.logarithmic:
             return self._in_natural_units(values)
         logs = self._in_natural_units(values)
-        return np.exp(logs if self.sums_to_one else logs - logs.max(axis=-1, keepdims=True))
+        return exp(logs if self.sums_to_one else logs - logs.max(axis=-1, keepdims=True))
 
     def log_masses(self, values: Floats) -> Floats:
         """Natural logarithms of the probabilities, up to a constant along the last axis."""
         natural = self._in_natural_units(values)
-        if self.logarithmic:
-            return natural
-        with np.errstate(divide="ignore"):
-            return np.log(natural)
+        return natural if self.logarithmic else log(natural)
 
     def log_odds(self, values: Floats) -> Floats:
         """ln(p / (1 − p)), where each value gives p for one of two symbols."""
         natural = self._in_natural_units(values)
         if self.name == "logit":
             return natural
+        if self.logarithmic:
+            return natural - log(0.0 - np.expm1(natural))
+        odds = 1 - natural
         with np.errstate(divide="ignore"):
-            if self.logarithmic:
-                return natural - np.log(0.0 - np.expm1(natural))
-            odds = 1 - natural
-            return np.log(np.divide(natural, odds, out=odds), out=odds)
+            return log(np.divide(natural, odds, out=odds), overwrite=True)
 
     def _in_natural_units(self, values: Floats) -> Floats:
         values = np.asarray(values, dtype=np.float64)
@@ -86,29 +81,3 @@ SCALES = {
 def scale_named(name: str) -> Scale:
     require_choice("scale", name, SCALES)
     return SCALES[name]
-
-
-def log_sum_exp(logs: Floats, axis: int) -> Floats:
-    """ln Σ exp along an axis, which is kept. SciPy's is slower, and slow to import."""
-    with np.errstate(over="ignore"):
-        sums = np.exp(logs).sum(axis=axis, keepdims=True)
-    if sums.min(initial=1) > UNDERFLOW and sums.max(initial=1) < np.inf:
-        return np.log(sums)
-    peak = logs.max(axis=axis, keepdims=True)
-    peak[np.isinf(peak)] = 0
-    shifted = logs - peak
-    with np.errstate(divide="ignore"):
-        return peak + np.log(np.exp(shifted, out=shifted).sum(axis=axis, keepdims=True))
-
-
-def softplus(scores: Floats) -> Floats:
-    """ln(1 + exp), several times faster than `np.logaddexp`."""
-    tail = np.copysign(scores, -1)
-    np.log1p(np.exp(tail, out=tail), out=tail)
-    tail += np.maximum(scores, 0)
-    return tail
-
-
-def sigmoid(scores: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-scores))

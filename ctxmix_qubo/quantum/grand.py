@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctxmix_qubo.loss.scales import log_sum_exp
+from ctxmix_qubo.loss.elementary import log_sum_exp
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.qubo.encodings import Binary, states_of_codes
 from ctxmix_qubo.qubo.hamiltonian import HamiltonianOptions, is_papers_case

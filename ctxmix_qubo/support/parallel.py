@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -22,10 +21,6 @@ _blas_lock = threading.Lock()
 _blas_limit = ExitStack()
 _blas_users = 0
 _thread_pools = cache(ThreadpoolController)
-
-# glibc hands large freed blocks back to the kernel, and faulting them in again made a pass over
-# the events ten times slower. Freeing one larger block raises the size that it keeps for reuse.
-np.empty(30 << 20, dtype=np.uint8)
 
 
 def core_count() -> int:

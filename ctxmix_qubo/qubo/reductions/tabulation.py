@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from ctxmix_qubo.loss.scales import UNDERFLOW
+from ctxmix_qubo.loss.elementary import UNDERFLOW
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.qubo.hamiltonian import Hamiltonian, HamiltonianOptions, is_papers_case
 from ctxmix_qubo.solution import TIE

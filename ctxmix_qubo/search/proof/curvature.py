@@ -16,8 +16,8 @@ from ctxmix_qubo.loss.blocks import (
     SharedLinearBlock,
     TwoSymbolBlock,
 )
+from ctxmix_qubo.loss.elementary import UNDERFLOW, log_sum_exp, sigmoid
 from ctxmix_qubo.loss.objective import Objective
-from ctxmix_qubo.loss.scales import UNDERFLOW, log_sum_exp, sigmoid
 from ctxmix_qubo.support.arrays import Floats
 
 _LEAST_REACH = 1e-3  # below it, the secants would lose their digits to cancellation

@@ -5,9 +5,9 @@ from functools import singledispatch
 import numpy as np
 
 from ctxmix_qubo.loss.blocks import Block, ManySymbolBlock, TwoSymbolBlock
+from ctxmix_qubo.loss.elementary import log_sum_exp, sigmoid
 from ctxmix_qubo.loss.events import BLOCK_VALUES, Sums
 from ctxmix_qubo.loss.objective import Objective
-from ctxmix_qubo.loss.scales import log_sum_exp, sigmoid
 from ctxmix_qubo.support.arrays import Floats
 
 

@@ -1,0 +1,128 @@
+"""The lowest point of a convex quadratic in a box, which the plane Σw = 1 may cut.
+
+Each round solves for the weights that are free of their bounds. Many bounds change at once where
+that goes downhill, and otherwise one does, as in Lawson and Hanson's method.
+"""
+
+import numpy as np
+
+from ctxmix_qubo.loss.objective import Expansion
+from ctxmix_qubo.support.arrays import Bools, Floats
+
+_SHARES = 0.5 ** np.arange(10)[:, None]  # of a step, tried with the bounds clipping it
+_LEAST_PULL = 1e-13
+
+
+def multiplier(slope: Floats, rises: Bools, falls: Bools) -> float:
+    """The Lagrange multiplier of Σw = 1, given which weights have room to rise and to fall."""
+    if len(inside := slope[rises & falls]):
+        return float(inside.sum()) / len(inside)
+    return float(slope[falls].max()) if falls.any() else float(slope.min())
+
+
+class ActiveSet:
+    def __init__(
+        self, quadratic: Expansion, low: Floats, high: Floats, sums_to_one: bool, ridge: float
+    ) -> None:
+        if sums_to_one:  # a bound that the others imply would only make corners ambiguous
+            high = np.where(high - low < 1 - low.sum(), high, np.inf)
+        self._low, self._high, self._sums_to_one = low, high, sums_to_one
+        self._centre, self._gradient = quadratic.centre, quadratic.gradient
+        diagonal = quadratic.hessian.diagonal()
+        # Each weight is stiffened on its own scale. One without curvature steps far past its bound.
+        diagonal = (1 + ridge) * diagonal + 1e-14 * np.abs(self._gradient) + 1e-30
+        self._hessian = quadratic.hessian.copy()
+        self._hessian.flat[:: len(low) + 1] = diagonal
+        # Elimination keeps its digits, whatever the scales, if the stiffest weights come first.
+        self._order = (-diagonal).argsort()
+
+    def descend(self, start: Floats) -> Floats:
+        low, high, point = self._low, self._high, start
+        free, slope = (low < point) & (point < high), self._slope(point)
+        value, stalls, may_leap = np.inf, 0, self._sums_to_one
+        # Where rounds are costly the caller can do with fewer, since each goes downhill.
+        for _ in range(max(20, min(100 + 10 * len(point), 10**10 // len(point) ** 3))):
+            target = self._face_minimum(point, slope, free)
+            outside = (target < low) | (target > high)
+            if np.count_nonzero(outside):
+                leap = self._leap(point, target, free, outside) if may_leap else None
+                if leap is None or self._values(leap[0]) >= value:
+                    point, stopped = self._advance(point, target, outside)
+                    slope, free, may_leap = self._slope(point), free & ~stopped, False
+                    continue
+                target, free = leap
+            if np.count_nonzero(free) == len(free):
+                return target
+            point, slope, may_leap = target, self._slope(target), self._sums_to_one
+            before, value = value, float((slope + self._gradient) @ (point - self._centre)) / 2
+            free &= (low < point) & (point < high)
+            released = self._pulled_inward(point, slope, free)
+            stalls += value >= before
+            if not np.count_nonzero(released):
+                return point
+            if stalls > 2:
+                break
+            free |= released
+        # The first leap is taken on trust.
+        return point if self._values(point) <= self._values(start) else start
+
+    def _slope(self, point: Floats) -> Floats:
+        return self._gradient + self._hessian @ (point - self._centre)
+
+    def _values(self, points: Floats) -> Floats:
+        steps = points - self._centre
+        return np.vecdot(self._gradient + 0.5 * (steps @ self._hessian), steps)
+
+    def _face_minimum(self, point: Floats, slope: Floats, free: Bools) -> Floats:
+        """The lowest point that differs only in the free weights, whatever their bounds."""
+        moving, target = self._order[free[self._order]], point.copy()
+        matrix, slope = self._hessian.take(moving, 0).take(moving, 1), slope[moving]
+        if not self._sums_to_one:
+            target[moving] -= np.linalg.solve(matrix, slope)
+        elif len(moving):
+            # The softest weight takes up what the others give, which keeps the sum exact.
+            slope += (1 - point.sum()) * matrix[-1]
+            matrix = matrix[:-1] - matrix[-1]
+            step = np.linalg.solve(matrix[:, :-1] - matrix[:, -1:], slope[:-1] - slope[-1])
+            target[moving[:-1]] -= step
+            target[moving[-1]] += 1 - target.sum()
+        return target
+
+    def _leap(
+        self, point: Floats, target: Floats, free: Bools, outside: Bools
+    ) -> tuple[Floats, Bools] | None:
+        """Pin every weight that is outside, and solve again, until none is."""
+        while np.count_nonzero(outside):
+            free, point = free & ~outside, np.where(outside, self._clip(target), point)
+            if not np.count_nonzero(free):
+                return None
+            target = self._face_minimum(point, self._slope(point), free)
+            outside = (target < self._low) | (target > self._high)
+        return target, free
+
+    def _advance(self, point: Floats, target: Floats, outside: Bools) -> tuple[Floats, Bools]:
+        """Go to the first bound on the way to `target`, or on along the box if that is lower."""
+        step, bound = target - point, self._clip(target)
+        shares = np.divide(bound - point, step, out=np.full(len(step), np.inf), where=outside)
+        first = shares == (share := shares.min())
+        walked = np.where(first, bound, self._clip(point + share * step))
+        if not self._sums_to_one:
+            points = self._clip(np.vstack([walked, point + _SHARES * step]))
+            if best := int(self._values(points).argmin()):
+                return points[best], first | (shares <= _SHARES[best - 1])
+        return walked, first
+
+    def _clip(self, points: Floats) -> Floats:
+        return np.minimum(np.maximum(points, self._low), self._high)
+
+    def _pulled_inward(self, point: Floats, slope: Floats, free: Bools) -> Bools:
+        """The weights on a bound that the quadratic would rather move off it."""
+        rises, falls = point < self._high, point > self._low
+        if self._sums_to_one:
+            slope = slope - multiplier(slope, rises, falls)
+        pulled = ~free & np.where(slope < 0, rises, falls) & (np.abs(slope) > _LEAST_PULL)
+        if self._sums_to_one and not np.count_nonzero(free) and pulled.any():
+            # From a corner of the plane, only the steepest exchange is sure to go downhill.
+            pair = np.where(rises, slope, np.inf).argmin(), np.where(falls, slope, -np.inf).argmax()
+            return np.isin(np.arange(len(slope)), pair)
+        return pulled

@@ -1,0 +1,99 @@
+"""Descent without Hessians, for a box of so many models that one costs dozens of passes.
+
+This is limited-memory BFGS. Models that predict one thing are alike, which gives the loss a few
+very stiff directions. Finding those first, from a sample, saves most of the steps.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from ctxmix_qubo.loss.objective import Expansion, Objective
+from ctxmix_qubo.loss.region import Region
+from ctxmix_qubo.support.arrays import Bools, Floats
+
+_MEMORY = 12
+_STIFF_DIRECTIONS = 24
+_SAMPLE_TERMS = 512
+
+
+class _RoughHessian:
+    """A diagonal plus a few outer products, up to a factor."""
+
+    def __init__(self, objective: Objective, point: Floats) -> None:
+        rows = objective.hessian_factor(point, _SAMPLE_TERMS)
+        diagonal = np.einsum("tn,tn->n", rows, rows) + objective.shrinkage.ridge
+        unseen = ~(diagonal > 0)
+        diagonal[unseen] = 1 if unseen.all() else np.median(diagonal[~unseen])
+        self._scales = diagonal.astype(np.float64) ** -0.5
+        rows *= self._scales.astype(rows.dtype)
+        # One step of subspace iteration, from mixtures of the rows.
+        mixtures = np.random.default_rng(0).standard_normal(
+            (min(_STIFF_DIRECTIONS, len(rows) // 4), len(rows)), rows.dtype
+        )
+        stiff = np.linalg.qr(rows @ (mixtures @ rows).T)[0].T @ rows
+        bulk = max(1 - float(np.vdot(stiff, stiff)) / len(point), 1e-5)
+        stiff = stiff.astype(np.float64)
+        strengths, axes = np.linalg.eigh(stiff @ stiff.T / bulk)
+        # A sample of unrelated models has eigenvalues up to this (Marchenko and Pastur).
+        real = strengths > 1.5 * (1 + np.sqrt(len(point) / len(rows))) ** 2
+        self._stiff = axes[:, real].T @ stiff / np.sqrt(bulk)
+        self.restrict(np.ones(len(point), dtype=bool))
+
+    def restrict(self, free: Bools) -> None:
+        self.free, self._free_stiff = free, self._stiff * free
+        inner = np.eye(len(self._stiff)) + self._free_stiff @ self._free_stiff.T
+        self._correction = np.linalg.solve(inner, self._free_stiff)
+
+    def solve(self, vector: Floats) -> Floats:
+        """For the free weights, by Woodbury's identity."""
+        scaled = vector * self._scales * self.free
+        return (scaled - (self._free_stiff @ scaled) @ self._correction) * self._scales
+
+
+def steps(objective: Objective, region: Region, here: Expansion) -> Iterator[Expansion]:
+    """Where the descent stands after each pass over the events, until it can find no step."""
+    rough = _RoughHessian(objective, region.project(np.zeros(objective.n_models)))
+    pairs: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
+    length = 1.0
+    while True:
+        point, gradient = here.centre, here.gradient
+        free = np.where(gradient > 0, point > region.low, point < region.high)
+        if (free != rough.free).any():
+            rough.restrict(free)
+        direction = _direction(gradient * free, pairs, rough)
+        while True:
+            there = objective.expand(region.project(point + length * direction), None)
+            step = there.centre - point
+            slope, rise = float(gradient @ step), there.value - here.value
+            if slope < 0 and here.accepts(there):
+                break
+            if length < 1e-6:
+                return
+            yield here
+            length *= min(max(-slope / (2 * (rise - slope)), 0.05), 0.5) if rise > slope else 0.25
+        # On separable data the loss decays exponentially, and whole steps only halve it.
+        length = 2.0 if there.value < 0.6 * here.value else 1.0
+        pairs.append((step, there.gradient - gradient))
+        yield (here := there)
+
+
+def _direction(
+    gradient: Floats, pairs: deque[tuple[Floats, Floats]], rough: _RoughHessian
+) -> Floats:
+    """Nocedal's two loops, on the free weights."""
+    direction, used = -gradient, []
+    for step, change in reversed(pairs):
+        step, change = step * rough.free, change * rough.free
+        if (curvature := step @ change) > 1e-300:
+            share = step @ direction / curvature
+            direction -= share * change
+            used.append((step, change, curvature, share))
+    direction = rough.solve(direction)
+    if used:
+        _, change, curvature, _ = used[0]
+        direction *= curvature / max(float(change @ rough.solve(change)), 1e-300)
+    for step, change, curvature, share in reversed(used):
+        direction += (share - change @ direction / curvature) * step
+    return direction
