@@ -1,5 +1,6 @@
 """Context models over bytes, against a dictionary of counts."""
 
+import tracemalloc
 from collections import defaultdict
 
 import numpy as np
@@ -44,3 +45,28 @@ def test_weights_apply_to_new_bytes():
     ones, bits = solution.predict(new), np.unpackbits(np.frombuffer(new, np.uint8))
     loss = -np.log(np.where(bits, ones, 1 - ones)).mean()
     assert solution.score(cq.Problem.from_bytes(new, 256)) == pytest.approx(loss)
+
+
+def test_parts_of_a_problem_keep_their_predictions():
+    problem, events = cq.Problem.from_bytes(DATA, ["order0", "order1", "order3"]), np.arange(5, 9000, 7)
+    logits = np.array([reference(DATA, lags) for lags in [(1, 2, 3), ()]]).T
+    bits = np.unpackbits(np.frombuffer(DATA, np.uint8))
+    losses = np.logaddexp(0, logits @ [0.5, 0.25] * (1 - 2.0 * bits))
+    weights = {"order3": 0.5, "order0": 0.25}
+    for part, expected in [
+        (problem.subset(events), losses[events]),
+        (problem.subset(events).select(list(weights)), losses[events]),
+        (problem.select(list(weights)).subset(slice(4000, None)), losses[4000:]),
+    ]:
+        assert part.loss(weights) == pytest.approx(expected.mean(), abs=1e-7)
+
+
+def test_a_prediction_takes_two_bytes():
+    data = DATA * 60
+    cq.Problem.from_bytes(DATA, 2).split()  # compiles
+    tracemalloc.start()
+    try:
+        parts = cq.Problem.from_bytes(data, 32).split()
+        assert tracemalloc.get_traced_memory()[0] < 2.1 * 32 * sum(p.n_events for p in parts)
+    finally:
+        tracemalloc.stop()

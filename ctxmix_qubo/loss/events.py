@@ -14,7 +14,7 @@ import numpy as np
 from ctxmix_qubo.loss.blocks import Block
 from ctxmix_qubo.loss.elementary import compiled_arithmetic
 from ctxmix_qubo.loss.form import PredictionForm
-from ctxmix_qubo.loss.rows import Rows, is_dask
+from ctxmix_qubo.loss.rows import CodedArray, Rows, is_dask
 from ctxmix_qubo.support.arrays import Ints
 from ctxmix_qubo.support.parallel import cancelled, ordered_map, serial_blas
 from ctxmix_qubo.support.progress import track
@@ -24,6 +24,7 @@ _COMPILED_VALUES = 4_000_000  # a fit of fewer is over before Numba has loaded
 _MOST_ROWS = 1 << 15
 _MOST_TASKS = 64
 _MIB = 1 << 20
+_MOST_KEPT = 256 * _MIB
 
 __all__ = ["BLOCK_VALUES", "Events", "Sums", "events_of", "is_dask"]
 
@@ -50,10 +51,13 @@ class Events:
         # A Hessian is efficient only on a block with more rows than columns.
         most_values = max(BLOCK_VALUES, 2 * self.n_models**2)
         self._block_rows = min(max(1, most_values // row_values), _MOST_ROWS)
-        allowance = max(32 * _MIB, min(rows.values.nbytes // 4, 256 * _MIB))
-        self.keeps_blocks = keep and 8 * self.count * self.n_models * self.width <= allowance
+        self._block_bytes = 8 * self.count * self.n_models * self.width
+        allowance = max(32 * _MIB, min(rows.values.nbytes // 4, _MOST_KEPT))
+        self.keeps_blocks = keep and self._block_bytes <= allowance
+        # Blocks that cost a logarithm for each value are worth more room, once they are reused.
+        self._costly = keep and form.pooling.exponential and not form.units.logarithmic
         self._kept: dict[int, Block] = {}
-        self._compiled = rows.values.size >= _COMPILED_VALUES
+        self._compiled = rows.values.size >= _COMPILED_VALUES or isinstance(rows.values, CodedArray)
 
     def select(self, models: Ints, keep: bool = True) -> "Events":
         chosen = models if self.models is None else self.models[models]
@@ -73,7 +77,9 @@ class Events:
             with compiled_arithmetic() if self._compiled else nullcontext():
                 return function(self._block_at(start))
 
-        return self._sum(at)
+        sums = self._sum(at)
+        self.keeps_blocks |= self._costly and self._block_bytes <= _MOST_KEPT
+        return sums
 
     def _sum(self, at: Callable[[int], Sums]) -> Sums:
         starts = range(0, self.count, self._block_rows)
@@ -93,7 +99,7 @@ class Events:
     def _rows_at(self, start: int) -> Rows:
         events = slice(start, start + self._block_rows)
         values = self.rows.values[events if self.models is None else (events, self.models)]
-        if values.dtype == np.float64 and not values.flags.forc:
+        if values.dtype == np.float64 and not values.flags.forc and not self._costly:
             values = values.copy(order="K")  # once, and not in every product
         return self.rows._replace(values=None).take(events)._replace(values=values)
 

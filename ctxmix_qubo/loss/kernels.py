@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.arrays import Floats, Ints
 from ctxmix_qubo.support.compiling import compiled
 
 # Arithmetic stays in the order written, since the roundings below depend on it. Only sums may be
@@ -149,3 +149,9 @@ def softplus_column_sums(scores: Floats, signs: Floats) -> Floats:
                 totals[i] += math.log(products[i])
                 products[i] = 1
     return totals
+
+
+@compiled
+def look_up(table: Floats, codes: Ints, values: Floats) -> None:
+    for i in range(len(codes)):
+        values[i] = table[codes[i]]

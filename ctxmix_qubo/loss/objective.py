@@ -11,6 +11,8 @@ from ctxmix_qubo.loss.events import BLOCK_VALUES, Events, Sums
 from ctxmix_qubo.loss.shrinkage import Shrinkage
 from ctxmix_qubo.support.arrays import Floats, Ints
 
+_FEW_VALUES = 1 << 22  # reading so many costs less than picking some of them out
+
 
 @dataclass(frozen=True)
 class Expansion:
@@ -83,7 +85,7 @@ class Objective:
     def losses(self, candidates: Floats) -> Floats:
         """The loss of each row of (C, n) weights."""
         used = np.flatnonzero(candidates.any(axis=0))
-        if 0 < 3 * len(used) < self.n_models and not self.events.keeps_blocks:
+        if 0 < 3 * len(used) < self.n_models and self.terms * self.n_models > _FEW_VALUES:
             return Objective(self.events.select(used, keep=False)).losses(candidates[:, used])
 
         def summed(block: Block) -> Sums:

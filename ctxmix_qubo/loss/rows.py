@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ctxmix_qubo.support.arrays import Bools, Ints, Stored
+from ctxmix_qubo.support.arrays import Bools, Floats, Ints, Stored
 
 
 def is_dask(array: Stored) -> bool:
@@ -35,6 +35,35 @@ class Rows(NamedTuple):
         columns = (None if column is None else column[index] for column in self[1:])
         return Rows(_view(self.values, index), *columns)
 
+    def of_models(self, models: Ints) -> "Rows":
+        """The same events, with a copy of these models' predictions."""
+        if isinstance(self.values, CodedArray):
+            return self._replace(values=CodedArray(self.values.codes[:, models], self.values.table))
+        return self._replace(values=self.values[:, models])
+
+
+class CodedArray:
+    """Numbers of which there are few, kept as positions in a table. Indexing looks them up."""
+
+    def __init__(self, codes: Stored, table: Floats) -> None:
+        self.codes, self.table, self.dtype = codes, table, table.dtype
+        self.shape, self.ndim = codes.shape, codes.ndim
+        self.size, self.nbytes = codes.size, codes.nbytes
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, key: Any) -> Floats:
+        from ctxmix_qubo.loss.kernels import look_up
+
+        codes = np.asarray(self.codes[key], order="F")
+        values = np.empty_like(codes, self.dtype)
+        look_up(self.table, codes.ravel("F"), values.ravel("F"))
+        return values
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Stored:
+        return np.asarray(self[:], dtype=dtype)
+
 
 class RowView:
     """Some rows of an array or a memory map. Indexing it reads only what is asked for."""
@@ -63,6 +92,8 @@ class RowView:
 
 
 def _view(values: Stored, index: slice | Ints) -> Stored:
+    if isinstance(values, CodedArray):
+        return CodedArray(_view(values.codes, index), values.table)
     if isinstance(values, RowView):
         values, index = values.array, _as_slice(values.index[index])
     return values[index] if isinstance(index, slice) or is_dask(values) else RowView(values, index)

@@ -6,13 +6,14 @@ from numbers import Integral
 
 import numpy as np
 
-from ctxmix_qubo.support.arrays import Floats, Ints
+from ctxmix_qubo.loss.rows import CodedArray
+from ctxmix_qubo.support.arrays import Ints
 from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.parallel import ordered_map
 from ctxmix_qubo.support.progress import track
 
 LONGEST_LAG = 8
-MOST_BYTES_TIMES_CONTEXTS = 1 << 28  # 8 GiB of float32 predictions
+MOST_BYTES_TIMES_CONTEXTS = 1 << 28  # 4 GiB, at two bytes for each bit
 
 Lags = tuple[int, ...]  # how far back each byte of a context lies: (1, 2) is order 2
 
@@ -59,30 +60,30 @@ def choose_contexts(contexts: int | Iterable[str | Sequence[int]]) -> list[Lags]
 def require_room(n_bytes: int, n_contexts: int) -> None:
     if n_bytes * n_contexts > MOST_BYTES_TIMES_CONTEXTS:
         raise InputError(
-            f"{n_contexts} contexts over {n_bytes:,} bytes need {n_bytes * n_contexts / 2**25:.0f} "
+            f"{n_contexts} contexts over {n_bytes:,} bytes need {n_bytes * n_contexts / 2**26:.0f} "
             f"GiB; use fewer, or at most {MOST_BYTES_TIMES_CONTEXTS // n_contexts:,} bytes"
         )
 
 
-def predict_bits(data: bytes, contexts: Sequence[Lags]) -> tuple[Floats, Ints]:
+def predict_bits(data: bytes, contexts: Sequence[Lags]) -> tuple[CodedArray, Ints]:
     """Each model's log odds that each bit is 1, shape (8·len, n), and the bits, highest first."""
     if not len(data):
         raise InputError("there are no bytes to model")
     if not contexts:
         raise InputError("there are no contexts")
     require_room(len(data), len(contexts))
-    from ctxmix_qubo.problem.counters import predict_in_context
+    from ctxmix_qubo.problem.counters import LOGITS, predict_in_context
 
     symbols = np.frombuffer(bytes(data), dtype=np.uint8)
     # The eight bytes before each position, the nearest in the highest byte.
     padded = bytes(LONGEST_LAG) + bytes(data)
     history = np.ndarray(len(symbols), "<u8", padded, strides=(1,)).astype(np.uint64)
-    logits = np.empty((len(contexts), 8 * len(symbols)), dtype=np.float32)
+    states = np.empty((len(contexts), 8 * len(symbols)), dtype=np.uint16)
 
     def predict(model: int) -> None:
         mask = sum(0xFF << 8 * (LONGEST_LAG - lag) for lag in contexts[model])
-        predict_in_context(symbols, history & np.uint64(mask), logits[model])
+        predict_in_context(symbols, history & np.uint64(mask), states[model])
 
     for _ in track(ordered_map(predict, range(len(contexts))), "context models", len(contexts)):
         pass
-    return logits.T, np.unpackbits(symbols)
+    return CodedArray(states.T, LOGITS), np.unpackbits(symbols)

@@ -422,7 +422,7 @@ class Problem:
         models, layout = inputs.positions(names, self.names, "the problem"), self.origin.layout
         if "contexts" in layout:
             layout = {**layout, "contexts": [layout["contexts"][i] for i in models]}
-        rows = self.rows._replace(values=self.rows.values[:, models])
+        rows = self.rows.of_models(models)
         part = self._part(rows, names, self._row_labels)
         part.origin, part._kept = replace(self.origin, layout=layout, source=None), self._kept
         return part

@@ -7,13 +7,15 @@ model follow a changing source. Contexts are compared in full, so none collide.
 
 import numpy as np
 
-from ctxmix_qubo.support.arrays import Floats, Ints
+from ctxmix_qubo.support.arrays import Ints
 from ctxmix_qubo.support.compiling import compiled
 
 PRIOR = 0.4
 LIMIT = 255
 
 _LOG_COUNTS = np.log(np.arange(LIMIT + 1) + PRIOR).astype(np.float32)
+# The log odds for each state, which is 256 · zeros + ones.
+LOGITS = (_LOG_COUNTS - _LOG_COUNTS[:, None]).ravel().astype(np.float64)
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -37,15 +39,15 @@ def _link_occurrences(contexts: Ints) -> tuple[Ints, Ints]:
 
 
 @compiled
-def predict_in_context(symbols: Ints, contexts: Ints, logits: Floats) -> None:
-    """Fill `logits`, one context at a time, so that all share one small table of counts."""
+def predict_in_context(symbols: Ints, contexts: Ints, states: Ints) -> None:
+    """Give each bit its state, one context at a time, so that all share one small table."""
     first, following = _link_occurrences(contexts)
     counts = np.zeros((256, 2), np.int32)
     for position in first:
         if position < 0:
             continue
         if following[position] < 0:
-            logits[8 * position : 8 * position + 8] = 0
+            states[8 * position : 8 * position + 8] = 0
             continue
         counts[:] = 0
         while position >= 0:
@@ -53,7 +55,7 @@ def predict_in_context(symbols: Ints, contexts: Ints, logits: Floats) -> None:
             for place in range(8):
                 bit = (symbols[position] >> (7 - place)) & 1
                 zeros, ones = counts[partial_byte, 0], counts[partial_byte, 1]
-                logits[8 * position + place] = _LOG_COUNTS[ones] - _LOG_COUNTS[zeros]
+                states[8 * position + place] = 256 * zeros + ones
                 counts[partial_byte, bit] += 1
                 if counts[partial_byte, bit] == LIMIT:
                     counts[partial_byte, 0] >>= 1
