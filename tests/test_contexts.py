@@ -48,7 +48,10 @@ def test_weights_apply_to_new_bytes():
 
 
 def test_parts_of_a_problem_keep_their_predictions():
-    problem, events = cq.Problem.from_bytes(DATA, ["order0", "order1", "order3"]), np.arange(5, 9000, 7)
+    problem, events = (
+        cq.Problem.from_bytes(DATA, ["order0", "order1", "order3"]),
+        np.arange(5, 9000, 7),
+    )
     logits = np.array([reference(DATA, lags) for lags in [(1, 2, 3), ()]]).T
     bits = np.unpackbits(np.frombuffer(DATA, np.uint8))
     losses = np.logaddexp(0, logits @ [0.5, 0.25] * (1 - 2.0 * bits))

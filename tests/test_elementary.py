@@ -60,3 +60,10 @@ def test_softplus_sums(order, shape):
         assert_allclose(
             elementary.softplus_sums(scores, signs, mass), expected, rtol=1e-13, atol=1e-15
         )
+
+
+@pytest.mark.parametrize("decades", [1, 40, 300])
+def test_log_sums(decades):
+    values = 10 ** RNG.uniform(-decades, decades, (3001, 7))
+    for mass in (np.full(3001, 0.3), RNG.random(3001)):
+        assert_allclose(elementary.log_sums(values, mass), mass @ np.log(values), rtol=1e-10)

@@ -18,6 +18,7 @@ from ctxmix_qubo.loss.elementary import (
     exp,
     log,
     log_sum_exp,
+    log_sums,
     logistic_terms,
     softplus,
     softplus_sums,
@@ -209,7 +210,9 @@ class LinearBlock(Block):
         return self._losses_of(candidates @ self.likelihoods.T, candidates)
 
     def single_losses(self) -> Floats:
-        return -np.dot(self.mass, log(self.likelihoods) if self.logs is None else self.logs)
+        return -(
+            log_sums(self.likelihoods, self.mass) if self.logs is None else self.mass @ self.logs
+        )
 
     def derivatives(self, weights: Floats, precision: DTypeLike | None) -> Derivatives:
         mixture = self.likelihoods @ weights

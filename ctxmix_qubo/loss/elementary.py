@@ -54,15 +54,10 @@ def softplus(scores: Floats) -> Floats:
     """ln(1 + exp), several times faster than `np.logaddexp`."""
     if _kernels.get():
         return _by_kernel("softplus", scores, False)
-    tail = _decay(scores)
-    np.log1p(tail, out=tail)
+    tail = np.abs(scores)
+    np.log1p(np.exp(np.negative(tail, out=tail), out=tail), out=tail)
     tail += np.maximum(scores, 0)
     return tail
-
-
-def _decay(scores: Floats) -> Floats:
-    tail = np.abs(scores)
-    return np.exp(np.negative(tail, out=tail), out=tail)
 
 
 def sigmoid(scores: Floats) -> Floats:
@@ -86,7 +81,7 @@ def logistic_terms(scores: Floats, signs: Floats, mass: Floats) -> tuple[float, 
     if kernels := _kernels.get():
         return kernels.logistic_terms(scores, signs, mass)
     scores = scores * signs
-    decay = _decay(np.minimum(np.abs(scores), 460))  # subnormal numbers would slow the products
+    decay = np.exp(np.maximum(-np.abs(scores), -460))  # subnormal numbers would slow the products
     loss, likelier = mass @ (np.maximum(scores, 0) + np.log1p(decay)), 1 / (1 + decay)
     slopes = np.where(scores > 0, likelier, decay * likelier) * (mass * signs)
     return loss, slopes, np.sqrt(mass * decay) * likelier
@@ -108,3 +103,17 @@ def softplus_sums(scores: Floats, signs: Floats, mass: Floats) -> Floats:
     terms += 1
     products = np.multiply.reduceat(terms, np.arange(0, len(mass), _FACTORS), axis=1)
     return totals + mass[0] * np.log(products).sum(axis=1)
+
+
+def log_sums(values: Floats, mass: Floats) -> Floats:
+    """Σ mass · ln(value) down each column of (B, n) values."""
+    if values.size < 4096 or mass.min() < mass.max():
+        return np.dot(mass, log(values))
+    # With equal masses, multiply the halves together for as long as that is safe.
+    odd_rows = []
+    while values.size > 2048 and len(values) > 1 and 1e-150 < values.min() <= values.max() < 1e150:
+        half = len(values) // 2
+        odd_rows.append(values[2 * half :])
+        values = values[:half] * values[half : 2 * half]
+    logs = log(np.concatenate([values, *odd_rows]), overwrite=True)
+    return np.dot(mass[: len(logs)], logs)

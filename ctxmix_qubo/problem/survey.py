@@ -90,7 +90,13 @@ def possible_events(form: PredictionForm, rows: Rows, names: tuple[str, ...]) ->
 def _doubts(form: PredictionForm, rows: Rows) -> tuple[str, ...]:
     surprisals = f"if they are surprisals (−log p), pass {surprisal_scales()}"
     if form.kind == "likelihoods":
-        if (form.log_masses(rows.values) > 0).mean() <= 0.5:
+        units = form.units
+        large = (
+            units.log_masses(rows.values) > 0
+            if units.logarithmic
+            else units.masses(rows.values) > 1
+        )
+        if 2 * np.count_nonzero(large) <= large.size:
             return ()
         if form.units.impossible == np.inf:
             surprisals = f"if they are logarithms, pass {spelled('scale', 'log')}"
@@ -113,7 +119,8 @@ def _edge_over_guessing(form: PredictionForm, rows: Rows) -> Floats:
     """
     chances = form.probabilities(rows.values)
     if form.kind == "binary":
-        chances = np.stack([1 - chances, chances], axis=-1)
+        ones = rows.outcomes[:, 1] if rows.soft else rows.outcomes
+        return (2.0 * ones - 1) @ (chances - 0.5) / len(ones)
     if rows.soft:
         given = np.einsum("tnx,tx->tn", chances, rows.outcomes)
     else:

@@ -40,7 +40,7 @@ class LevelSets:
 
     def at(self, indices: Ints) -> Floats:
         """The levels at (..., n) indices. Indices past an end give that end."""
-        return self.flat[self.starts + np.clip(indices, 0, self.sizes - 1)]
+        return self.flat[self.starts + np.minimum(np.maximum(indices, 0), self.sizes - 1)]
 
     def below(self, weights: Floats) -> Ints:
         """The index of the highest level at or below each of (..., n) weights; at least 0."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -43,8 +43,10 @@ class Space:
         if constraints.budget is not None:
             limits.append(Limit("budget", constraints.cost_vector(names), constraints.budget))
         grids = _grid_per_model(grid, problem)
-        usable = {own: _usable_levels(own, shares, bool(limits)) for own in set(grids)}
-        per_model = [usable[own] for own in grids]
+        distinct = {id(own): own for own in grids}  # hashing thousands of grids would be slow
+        usable = {own: _usable_levels(own, shares, bool(limits)) for own in set(distinct.values())}
+        by_id = {key: usable[own] for key, own in distinct.items()}
+        per_model = [by_id[id(own)] for own in grids]
         for model, name in enumerate(names):
             if name in constraints.exclude:
                 per_model[model] = np.zeros(1)
@@ -54,7 +56,8 @@ class Space:
                     raise InputError(f"{name!r} must be included, but its only level is 0")
         binding = tuple(limit for limit in limits if limit.costs.sum() > limit.allowance)
         space = cls(names, LevelSets(per_model), shares, binding)
-        space.round(space.region.middle())  # raises if there is no feasible point
+        if binding or (shares and (space.forced.any() or space.levels.high.max() < 1)):
+            space.round(space.region.middle())  # raises if there is no feasible point
         return space
 
     @cached_property
@@ -183,10 +186,13 @@ class Space:
         return tuple(self.names[model] for model in np.flatnonzero(at_end))
 
 
+_default_grid = cache(Grid.default)
+
+
 def _grid_per_model(grid: GridLike | None, problem: Problem) -> Sequence[Grid]:
     named = by_name(grid, problem.names) if isinstance(grid, Mapping) else None
     if named is None:
-        return [Grid.default(problem.pool) if grid is None else _as_grid(grid)] * problem.n_models
+        return [_default_grid(problem.pool) if grid is None else _as_grid(grid)] * problem.n_models
     positions(list(named), problem.names, "the problem")
     positions(problem.names, list(named), "the grids")
     return [_as_grid(named[name]) for name in problem.names]
