@@ -198,7 +198,7 @@ class MixtureClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _costs(self, names: list[str], measured: Floats) -> dict[str, float] | None:
         if self.costs is None and self.budget is None:
             return None
-        given = measured if self.costs is None else self.costs
+        given = measured.tolist() if self.costs is None else self.costs
         return dict(zip(names, Constraints(costs=given).cost_vector(names).tolist(), strict=True))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

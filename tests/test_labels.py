@@ -137,6 +137,12 @@ def test_a_frame_of_priors():
     )
 
 
+def test_a_tally_of_numbers_beside_arrays_goes_by_number():
+    priors, target = [[1, 2, 3, 4], [4, 3, 2, 2]], pd.Series([3, 3, 3, 1]).value_counts()
+    right = P.from_distributions(priors, [0, 1, 0, 3]).loss(WEIGHTS)
+    assert P.from_distributions(priors, target).loss(WEIGHTS) == right
+
+
 @pytest.mark.parametrize("pool", ["linear", "log-linear"])
 def test_shares_of_votes_count_as_so_many_events(pool):
     votes = RNG.multinomial(4, [0.5, 0.3, 0.2], 12)
@@ -188,6 +194,7 @@ REFUSED = {
     "event 1: no symbol happened": lambda: loss(VALUES[:2], [[0, 1, 0], [0, 0, 0]]),
     "shares do not sum to 1": lambda: loss(VALUES[:1], [[0.2, 0.2, 0.2]]),
     "no other distribution has any": lambda: P.from_distributions([Counter("ab")], Counter("xy")),
+    "any of the labels 0, 1": lambda: P.from_distributions([pd.Series([1, 2])], Counter(b"ab")),
     "others have none": lambda: P.from_distributions([[1, 2]], Counter("aab")),
     "has the label 'c'": lambda: P.from_distributions([[1, 2]], Counter("ac"), symbols="ab"),
     "whose symbols have no names": lambda: cq.fit(

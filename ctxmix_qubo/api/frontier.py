@@ -141,7 +141,7 @@ class Frontier:
         return any(solution and solution.shrinkage for solution in self.solutions)
 
     def _of_solutions(self, figure: Any) -> list[float | None]:
-        return [solution and figure(solution) for solution in self.solutions]
+        return [figure(solution) if solution else None for solution in self.solutions]
 
 
 def _cells(figures: list[float | None]) -> list[str]:

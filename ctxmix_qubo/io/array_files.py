@@ -12,7 +12,8 @@ from ctxmix_qubo.io.labels import Labels, match, picked
 from ctxmix_qubo.io.panel import Panel
 from ctxmix_qubo.io.paths import is_array_file, is_path, load_arrays, names_of
 from ctxmix_qubo.problem import inputs
-from ctxmix_qubo.problem.gathering import Gathered, gather_distributions, gather_events
+from ctxmix_qubo.problem.distributions import gather_distributions
+from ctxmix_qubo.problem.gathering import Gathered, gather_events
 from ctxmix_qubo.problem.layout import ABOUT_TABLES, ABOUT_TEXT, Layout
 from ctxmix_qubo.problem.outcomes import read_outcomes
 from ctxmix_qubo.support.arrays import Stored

@@ -15,8 +15,9 @@ from ctxmix_qubo.loss.rows import Rows
 from ctxmix_qubo.problem import inputs
 from ctxmix_qubo.problem.checks import BadValue, RowChecker
 from ctxmix_qubo.problem.contexts import choose_contexts, context_name, predict_bits
+from ctxmix_qubo.problem.distributions import gather_distributions
 from ctxmix_qubo.problem.frames import RowOrder
-from ctxmix_qubo.problem.gathering import gather_distributions, gather_events
+from ctxmix_qubo.problem.gathering import gather_events
 from ctxmix_qubo.problem.groups import Groups
 from ctxmix_qubo.problem.outcomes import read_outcomes
 from ctxmix_qubo.problem.scoring import Scoring
@@ -439,12 +440,7 @@ class Problem:
         Problem(4 models, 16 events, log-linear pool)
         """
         labels, groups = self._labels_left(), self.origin.groups
-        try:
-            index = np.arange(len(self.rows.values))[events]
-        except IndexError as error:
-            raise InputError(f"these are not events of the problem: {error}") from None
-        if index.ndim != 1:
-            raise InputError("give events as a slice, a list of positions or a mask")
+        index = events if isinstance(events, slice) else _positions(events, len(self.rows.values))
         part = self._part(
             self.rows.subset(index), self.names, None if labels is None else labels[index]
         )
@@ -488,6 +484,13 @@ class Problem:
             free_floor=self._scoring.free_floor,
             row_labels=row_labels,
         )
+
+
+def _positions(events: Ints | Bools, count: int) -> Ints:
+    try:
+        return np.arange(count)[events].ravel()
+    except IndexError as error:
+        raise InputError(f"these are not events of the problem: {error}") from None
 
 
 def _cut(count: int, holdout: float, what: str) -> int:

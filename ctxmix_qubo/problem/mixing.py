@@ -12,8 +12,9 @@ from ctxmix_qubo.problem import inputs
 from ctxmix_qubo.problem.checks import RowChecker
 from ctxmix_qubo.problem.contexts import choose_contexts, predict_bits
 from ctxmix_qubo.problem.core import Problem
+from ctxmix_qubo.problem.distributions import gather_distributions
 from ctxmix_qubo.problem.frames import columns_of
-from ctxmix_qubo.problem.gathering import gather_distributions, gather_events
+from ctxmix_qubo.problem.gathering import gather_events
 from ctxmix_qubo.problem.symbols import Symbols
 from ctxmix_qubo.support.arrays import Floats, Stored
 from ctxmix_qubo.support.errors import InputError, require_instance, spelled

@@ -1,6 +1,5 @@
 """The first pass over a problem's rows: check them, count them, and see if they make sense."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +11,7 @@ from ctxmix_qubo.problem.checks import RowChecker, likely_scale, surprisal_scale
 from ctxmix_qubo.support.arrays import Bools, Floats
 from ctxmix_qubo.support.errors import InputError, spelled
 
-_GLANCE = 1 << 14  # about this many values are enough to tell that a scale is wrong
+_GLANCE_EVENTS, _GLANCE_VALUES = 200, 1 << 20  # enough to tell that a scale is wrong
 
 
 @dataclass(frozen=True)
@@ -24,49 +23,53 @@ class Survey:
 
     @classmethod
     def of(cls, form: PredictionForm, rows: Rows, names: tuple[str, ...]) -> "Survey":
-        events, models, *symbols = rows.values.shape
-        stride = max(1, events // max(200, _GLANCE // (models * math.prod(symbols))))
-        sums = events_of(form, rows).sum_rows(_Pass(form, names, stride))
-        counted, zeros, norms, glances = sums
-        largest = max(peak for peak, _, _ in norms)
-        if not largest > 0:
+        stride = max(1, len(rows.values) // _GLANCE_EVENTS, rows.values.size // _GLANCE_VALUES)
+        zeros, glances = events_of(form, rows).sum_rows(_Pass(form, names, stride))
+        columns = zip(*glances, strict=True)
+        seen = Rows(*(None if own[0] is None else np.concatenate(own) for own in columns))
+        return cls(*_count(rows), int(zeros), _doubts(form, seen))
+
+
+def _count(rows: Rows) -> tuple[int, float]:
+    if rows.sample_weight is None:
+        return len(rows.values), len(rows.values)
+    mass = np.asarray(rows.sample_weight, dtype=np.float64)
+    with np.errstate(over="ignore"):
+        if not 0 < (total := mass.sum()) < np.inf:
             raise InputError("the sample weights must have a positive, finite sum")
-        peaks, totals, squares = np.array(norms).T
-        total, square = peaks / largest @ totals, (peaks / largest) ** 2 @ squares
-        if float(total) * largest == np.inf:
-            raise InputError("the sample weights must have a positive, finite sum")
-        seen = Rows(
-            *(None if c[0] is None else np.concatenate(c) for c in zip(*glances, strict=True))
-        )
-        return cls(int(counted), float(total**2 / square), int(zeros), _doubts(form, seen))
+    shares = mass / total
+    return int(np.count_nonzero(mass)), float(1 / (shares @ shares))
 
 
 @dataclass(frozen=True)
 class _Pass:
+    """Returns the number of exact zeros, and every `stride`-th row."""
+
     form: PredictionForm
     names: tuple[str, ...]
     stride: int
 
     def __call__(self, rows: Rows, first_event: int) -> Sums:
         checker = RowChecker(self.form, self.names, rows, first_event)
-        zeros, weight = checker.check(), rows.sample_weight
-        mass = np.ones(len(rows.values)) if weight is None else np.asarray(weight, np.float64)
-        hopeless = (
-            _ruled_out(self.form, rows) & (mass > 0) if zeros and not self.form.floor else None
-        )
-        if hopeless is not None and hopeless.any():
-            dropping = f", or leave such events out with {spelled('impossible', 'drop')}"
+        zeros = checker.check()
+        if zeros and not self.form.floor:
+            self._require_possible(rows, checker)
+        glance = np.arange(-first_event % self.stride, len(rows.values), self.stride)
+        return zeros, [rows.take(glance)]
+
+    def _require_possible(self, rows: Rows, checker: RowChecker) -> None:
+        hopeless = _ruled_out(self.form, rows)
+        if rows.sample_weight is not None:
+            hopeless &= rows.sample_weight > 0
+        if hopeless.any():
+            remedy = f"set {spelled('floor')}"
+            if self.form.kind != "distributions":
+                remedy += f", or leave such events out with {spelled('impossible', 'drop')}"
             checker.fail(
                 hopeless,
                 "every model gives probability 0 to an outcome, so every linear mixture has "
-                f"infinite loss; set {spelled('floor')}"
-                + dropping
-                * (self.form.kind != "distributions"),
+                f"infinite loss; {remedy}",
             )
-        peak = float(mass.max())
-        shares = mass / (peak or 1)  # the squares of the weights themselves might overflow
-        glance = rows.take(np.arange(-first_event % self.stride, len(mass), self.stride))
-        return np.count_nonzero(mass), zeros, [(peak, shares.sum(), shares @ shares)], [glance]
 
 
 def _ruled_out(form: PredictionForm, rows: Rows) -> Bools:

@@ -69,7 +69,7 @@ def _turns(name: str, fits: Fits, held: Problem, units: Ints) -> list[_Turn | No
         result = FoldResult(name, held.n_events, loss, solution.named_weights)
         return _Turn(result, np.stack([own, *rivals]), mass, units)
 
-    return [solution and turn(solution) for solution in fits]
+    return [turn(solution) if solution else None for solution in fits]
 
 
 def _marks(form: PredictionForm, rows: Rows, weights: Floats) -> Floats:
