@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.harness import Settings
 
 NAMES = (
-    *("startup", "relax", "table", "window", "selection", "scip", "reading"),
+    *("startup", "relax", "table", "window", "selection", "proof", "reading"),
     *("chip", "quantum", "scale", "features", "generalisation"),
 )
 

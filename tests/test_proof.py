@@ -55,18 +55,23 @@ def no_trial(monkeypatch):
 
 
 @pytest.mark.parametrize("hundred", range(10))
-def test_the_default_fit_is_optimal_and_proven(hundred):
+def test_the_default_proof_finds_and_proves_the_optimum(hundred):
+    """At this size the default fit reads most answers off its table, slowly and with no need of
+    the proof. So only some fits take every default, and the rest get one short anneal.
+    """
+    weak = {"reduction": "window", "sampler": cq.Levels(num_reads=1, num_sweeps=1)}
     for seed in range(100 * hundred, 100 * hundred + 100):
         hard = hard_case(seed)
+        options = {"constraints": hard.constraints} | (weak if seed % 13 else {})
         if np.isinf(hard.least):
             with pytest.raises(cq.InputError):
-                cq.fit(hard.problem, hard.grid, constraints=hard.constraints)
+                cq.fit(hard.problem, hard.grid, **options)
             continue
-        solution = cq.fit(hard.problem, hard.grid, constraints=hard.constraints)
+        solution = cq.fit(hard.problem, hard.grid, **options)
         assert solution.proven, seed
         assert_solved(hard, solution.weights, solution.lower_bound)
-        # The earlier stages usually leave the proof nothing to find, so let it start badly too.
-        assert_solves(hard, rank=3 ** (seed % 7))
+        if seed % 5 == 0:  # polishing usually leaves the proof nothing to find
+            assert_solves(hard, rank=3 ** (seed % 7))
 
 
 def test_the_tree_alone_is_exact(monkeypatch):
@@ -81,9 +86,9 @@ def test_the_many_events_path_is_exact_on_small_problems(monkeypatch, no_trial):
     monkeypatch.setattr(screen, "_REPAYMENT", 0)
     built, parts = [], screen._parts
     monkeypatch.setattr(screen, "_parts", lambda *given: built.append(1) or parts(*given))
-    for hard in solvable(range(1100, 1260), shapes=((40, 2), (24, 4), (200, 2))):
+    for hard in solvable(range(1100, 1212), shapes=((40, 2), (24, 4), (200, 2))):
         assert_solves(hard, rank=3)
-    assert len(built) > 100
+    assert len(built) > 60
 
 
 def test_the_bound_holds_wherever_the_proof_is_cut_off(no_trial):

@@ -7,6 +7,7 @@ from ctxmix_qubo.search.proof.bowl import Bowl
 from ctxmix_qubo.search.proof.box import Box
 from ctxmix_qubo.search.proof.effort import CALL, Effort, point_work
 from ctxmix_qubo.space.space import Space
+from ctxmix_qubo.support.arrays import Floats
 
 
 def split(box: Box, space: Space, objective: Objective, bowl: Bowl, effort: Effort) -> list[Box]:
@@ -15,7 +16,7 @@ def split(box: Box, space: Space, objective: Objective, bowl: Bowl, effort: Effo
     stiffness = 1 / np.diag(freedom)  # of each weight, while the others make up for it
     if space.affordable(point != 0):
         below = np.minimum(levels.below(point), levels.sizes - 2)
-        costs = stiffness * (point - levels.at(below)) * (levels.at(below + 1) - point)
+        costs: Floats = stiffness * (point - levels.at(below)) * (levels.at(below + 1) - point)
         model = int(np.where(levels.sizes > 1, costs, -1).argmax())
         return box.split_at(model, below[model])
     used = np.flatnonzero(~space.forced & (point != 0))

@@ -79,8 +79,8 @@ class Visit:
         if self.bound >= self.cutoff:
             return []
         region = tangent.narrowed(self.cutoff).region
-        parts = split(self.box, self.space, self.objective, estimate, self.effort)
-        return [(self.bound, part.clipped(region.low, region.high)) for part in parts]
+        halves = split(self.box, self.space, self.objective, estimate, self.effort)
+        return [(self.bound, part.clipped(region.low, region.high)) for part in halves]
 
     def _relaxed(self) -> Tangent | None:
         """Apply the constraints, and bound what is left. None if nothing in it can win."""
