@@ -434,3 +434,29 @@ def test_ctrl_c_while_a_pipe_is_read():
         process.send_signal(2)
         assert process.wait(30) in (130, -2)
         assert b"Traceback" not in process.stderr.read()
+
+
+def test_other_cells_show_which_mark_is_decimal():
+    options = {"likelihoods": True, "scale": "log"}
+    problem = read(saved("a;b\n-3.125;-1,125\n-0.875;-2,5\n"), **options)
+    assert problem.single_losses == pytest.approx([2, 1.8125])
+    with pytest.raises(cq.InputError, match=r"'-3\.125' may have"):
+        read(saved("a;b\n-3.125;-1\n-0,875;-2\n"), **options)
+
+
+@pytest.mark.parametrize("wrapped", ["tensor({})", "[{}]", "{} pct"])
+def test_a_model_of_wrapped_numbers_is_not_passed_over_as_text(wrapped):
+    with pytest.raises(cq.InputError, match=r"row 1, column 'net'.*is not a number"):
+        read(FRAME.assign(net=FRAME.net.map(wrapped.format)), outcome="y")
+
+
+def test_a_filter_on_dates_that_begin_with_the_day():
+    frame = FRAME.assign(day=["13/01/2024", "", "01/02/2024", "02/01/2024"])
+    assert read(frame, outcome="y", where="day > '2024-01-10'").n_events == 2
+
+
+def test_a_sheet_without_numbers_is_passed_over():
+    path = workbook(
+        cover=pd.DataFrame({"about": ["us"]}), data=pd.DataFrame(HAPPENED.T, columns=["a", "b"])
+    )
+    assert_clean(read(path, likelihoods=True))

@@ -94,12 +94,12 @@ def moment(cell: str) -> datetime | None:
     raise ValueError("is not a date as YYYY-MM-DD")
 
 
-def date_readings(cells: Sequence[str]) -> list[list[datetime | None]]:
-    """Every way in which all the cells are dates: none, one, or day first and month first."""
-    readings: list[list[datetime | None]] = []
+def dates_of(cells: Sequence[str]) -> list[datetime | None] | None:
+    """The cells as dates, in any one style; None if they are none, or could be read two ways."""
     with suppress(ValueError):
-        return [list(map(moment, cells))]
-    for pattern in (*_OTHER_DATES, *_NAMED_MONTHS):
+        return list(map(moment, cells))
+    readings = []
+    for style in (*_OTHER_DATES, *_NAMED_MONTHS):
         with suppress(ValueError):
-            readings.append([datetime.strptime(cell, pattern) for cell in cells])
-    return readings
+            readings.append([None if is_gap(c) else datetime.strptime(c, style) for c in cells])
+    return readings[0] if len(set(map(tuple, readings))) == 1 else None

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ctxmix_qubo.io.cells import GAPS, is_gap, is_number, moment
+from ctxmix_qubo.io.cells import GAPS, dates_of, is_gap, is_number, moment
 from ctxmix_qubo.io.labels import as_number
 from ctxmix_qubo.io.sheet import Sheet
 from ctxmix_qubo.support.errors import InputError
@@ -80,9 +80,10 @@ class Expression:
             return pa.array(sheet.numbers(column, truths=use == "flag"), from_pandas=True)
         labels = sheet.labels(column)
         if use == "date":
-            return pa.array(sheet.read(column, moment, labels), pa.timestamp("us", "UTC")).take(
-                labels.codes
-            )
+            return pa.array(
+                dates_of(labels.names) or sheet.read(column, moment, labels),
+                pa.timestamp("us", "UTC"),
+            ).take(labels.codes)
         # To a filter NA may be a place. In an outcome it is a gap, unless the outcome names it.
         gaps = {gap for gap in GAPS if f"'{gap}'" not in self.sql.lower()}
         gaps = {""} if self.option == "where" else {"", *gaps}

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ctxmix_qubo.io.cells import is_number
 from ctxmix_qubo.io.headers import SAMPLE_ROWS, has_header, numbered
 from ctxmix_qubo.io.labels import folded, picked
 from ctxmix_qubo.io.paths import is_path, load_arrays
@@ -123,7 +124,10 @@ def _workbook(path: str, layout: Layout, wanted: Collection[str]) -> Sheet:
         raise InputError(f"{path} is empty")
     names = set(map(folded, wanted))
     scores = {
-        title: len(names & {folded(str(cell)) for cell in rows[0][1]})
+        title: (
+            len(names & {folded(str(cell)) for cell in rows[0][1]}),
+            any(is_number(_written(cell)) for _, cells in rows[:SAMPLE_ROWS] for cell in cells),
+        )
         for title, rows in pages.items()
     }
     title, *rivals = (title for title in pages if scores[title] == max(scores.values()))

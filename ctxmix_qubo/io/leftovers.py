@@ -47,7 +47,7 @@ def screened(
         if sheet.holds_text(column) or _holds_ids(sheet, column):
             others.append(name)
             continue
-        if (whole := _if_whole(sheet, column, layout)) is not None:
+        if (whole := _if_whole(sheet, column)) is not None:
             wholes[column] = whole
             constant = column in filters and whole.min() == whole.max()
             too_large = column in filters and not counts and _beyond(whole, layout)
@@ -56,7 +56,7 @@ def screened(
                 continue
         kept.append(slot)
     if not kept:
-        raise InputError(f"{sheet.name} has no column of predictions; {sheet}")
+        raise InputError(f"{sheet.name} has no column of predictions, only text or ids; {sheet}")
     if others:
         sheet.notes.append(f"Left out {listing(others)} of {sheet.name}: not predictions.")
     fractions = any(slot.column not in wholes for slot in kept)
@@ -91,10 +91,10 @@ def _holds_ids(sheet: Sheet, column: int) -> bool:
     )
 
 
-def _if_whole(sheet: Sheet, column: int, layout: Layout) -> Floats | None:
+def _if_whole(sheet: Sheet, column: int) -> Floats | None:
     """A column's finite numbers, if it has some and they are all whole."""
     for rows in (_SAMPLE, None):
-        values = sheet.numbers(column, rows, large=layout.large_values)
+        values = sheet.numbers(column, rows, large=False)
         values = values[np.isfinite(values)]
         if (values != np.round(values)).any():
             return None

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ctxmix_qubo.io.cells import date_readings, is_gap
+from ctxmix_qubo.io.cells import dates_of, is_gap
 from ctxmix_qubo.io.columns import slots_matching
 from ctxmix_qubo.io.expressions import Expression
 from ctxmix_qubo.io.formats import open_sheet
@@ -133,10 +133,10 @@ class Facts:
         codes = np.split(labels.codes.astype(float), np.cumsum(list(map(len, join.sheets)))[:-1])
         statements = list(map(Statement, join.sheets, columns, join.of_rows, codes))
         found = join.for_events(agreed(statements, join.count, "groups for one event"))
-        names, readings = labels.names, date_readings(labels.names)
-        if readings and all(reading == readings[0] for reading in readings) and all(readings[0]):
+        names = labels.names
+        if (dates := dates_of(names)) and all(dates):
             # However dates are written, they are ordered by value.
-            names = [str(date).removesuffix(" 00:00:00") for date in readings[0]]
+            names = [str(date).removesuffix(" 00:00:00") for date in dates]
         return np.array([*names, ""])[np.nan_to_num(found, nan=-1).astype(np.intp)]
 
     def _outcomes(self, join: Join, outcome: str) -> Floats:

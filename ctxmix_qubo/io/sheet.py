@@ -19,6 +19,8 @@ from ctxmix_qubo.support.text import listing
 
 Body = tuple[list[pa.ChunkedArray], Ints]  # the columns, and each row's number in its file
 
+# Such as (1.5) or tensor(0.6): a column of these is to be refused, not passed over as text.
+_WRAPPED = r"^([\w.]+\(|[^\w\pL]{0,2})-?\d*[.,]\d+\D{0,8}$"
 _SAVED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
 
@@ -135,8 +137,8 @@ class Sheet:
         cells = self._body[0][column]
         if _is_numeric(cells):
             return False
-        for some in (cells[:16], cells):
-            if pc.any(pc.match_substring_regex(_text(some), NUMBER)).as_py():
+        for some, pattern in ((cells[:16], f"{NUMBER}|{_WRAPPED}"), (cells, NUMBER)):
+            if _matching(_text(some), pattern).any():
                 return False
         return not all(map(is_gap, self.labels(column).names))
 
@@ -158,7 +160,11 @@ class Sheet:
         mark = f"[{own.decimal or '.,'}]"
         plain = _matching(cells, rf"^[-+]?(\d+({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?$")
         if own.large and not own.decimal:
-            plain &= ~_matching(cells, EITHER_MARK)
+            # 1,234 is settled only where other cells show that the mark is the decimal one.
+            doubtful = _matching(cells, EITHER_MARK)
+            marked = [_bools(pc.match_substring(cells, mark)) for mark in ".,"]
+            settled = [having for having in marked if (having & plain & ~doubtful).any()]
+            plain &= ~doubtful | (settled[0] if len(settled) == 1 else False)
         values, others = np.empty(len(cells)), np.flatnonzero(~plain)
         values[plain] = _floats(pc.replace_substring(cells.filter(plain), ",", "."))
         words = _encoded(cells.take(others))
