@@ -1,6 +1,7 @@
 """Missing forecasts, soft outcomes, and what `predict_table` writes."""
 
 import io
+import json
 import tracemalloc
 from pathlib import Path
 
@@ -282,3 +283,31 @@ def test_a_forecast_like_its_input_is_read_as_one_more_model(name):
     cq.predict_table(solution, paths, like_input=True).save("ensemble.csv")
     again = cq.read_table("ensemble.csv", pool="linear", models="ensemble", **options)
     assert again.loss([1]) == pytest.approx(solution.loss)
+
+
+def test_a_forecast_as_json():
+    frame = long_frame()
+    forecast = cq.predict_table(fitted(frame, missing="mean"), frame[3:], log=True)
+    forecast.save("f.json")
+    saved = json.loads(Path("f.json").read_text("utf-8"))
+    assert (saved["format"], saved["keys"], saved["symbols"]) == (
+        "ctxmix_qubo.forecast",
+        {"id": IDS},
+        SYMBOLS,
+    )
+    assert saved["filled"] == [True] + [False] * 11
+    expected = pooled(CASE.predictions, W, "log-linear")[1:]
+    assert saved["probabilities"][1:] == pytest.approx(expected)
+    assert saved["log_probabilities"][1:] == pytest.approx(np.log(expected))
+
+
+def test_arrays_that_lack_a_weighted_model():
+    arrays = dict(zip(MODELS, CASE.predictions.swapaxes(0, 1), strict=True))
+    solution = fitted(long_frame(), [0.5, 0.5, 0], pool="linear")
+    del arrays["knn"]
+    with pytest.raises(cq.InputError, match="no model 'knn'"):
+        cq.predict_table(solution, arrays)
+    forecast = cq.predict_table(solution, arrays, missing="mean")
+    assert forecast.probabilities == pytest.approx(
+        pooled(CASE.predictions, [0.75, 0, 0.25], "linear")
+    )

@@ -460,3 +460,39 @@ def test_a_sheet_without_numbers_is_passed_over():
         cover=pd.DataFrame({"about": ["us"]}), data=pd.DataFrame(HAPPENED.T, columns=["a", "b"])
     )
     assert_clean(read(path, likelihoods=True))
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "about 0.6"])
+def test_a_damaged_first_row_is_not_a_header(cell):
+    with pytest.raises(cq.InputError, match="may be names or data"):
+        read(saved(f"{cell},0.9\n0.6,0.9\n"), likelihoods=True)
+
+
+def test_full_width_forms():
+    assert_clean(read(saved("０．６,.9\n.6,.9\n.7,.4\n.8,.5\n"), likelihoods=True))
+    assert_clean(read(FRAME.rename(columns={"y": "ｙ"}), outcome="y"))
+
+
+@pytest.mark.parametrize("style", ["%d/%m/%Y", "%m/%d/%Y", "%Y-%m-%dT09:00+09:00"])
+def test_keys_that_are_dates_match_by_value(style):
+    days = pd.to_datetime(["2024-01-02", "2024-02-01", "2024-01-13", "2024-03-04"])
+    truth = pd.DataFrame({"day": days.strftime(style), "y": Y})[::-1]
+    assert_clean(read(FRAME.drop(columns="y").assign(day=days), keys="day", outcome_file=truth))
+
+
+def test_each_file_of_bytes_is_a_group(command):
+    texts = {"one": b"abracadabra" * 9, "two": b"banana bread " * 5}
+    for name, text in texts.items():
+        Path(name).write_bytes(text)
+    words = ("--contexts", 3, "--continuous", "--holdout", "1/2")
+    result = command.json("fit", "--bytes", *texts, *words)
+    first, second = (cq.Problem.from_bytes(text, 3) for text in texts.values())
+    assert result["loss"] == pytest.approx(cq.relax(first).loss)
+    assert result["held_out"]["mixture"]["mean"] == pytest.approx(second.loss(result["weights"]))
+
+
+def test_a_key_with_a_stray_full_stop():
+    frame = FRAME.assign(place=["US", "US", "UK", "UK"], week=[1, 2, 1, 2])
+    truth = frame[["place", "week", "y"]].assign(place=["US", "US.", "UK", "UK"])
+    with pytest.raises(cq.InputError, match=r"'US' in the predictions, and 'US\.'"):
+        read(frame, keys="place,week", outcome_file=truth, outcome="y")

@@ -387,7 +387,10 @@ def test_weights_that_need_only_one_models_file():
     assert forecast.probabilities == pytest.approx(BINARY.predictions[:, 1, 1])
 
 
-@pytest.mark.parametrize("text", ["model,cost,\ncafe\u0301,2,\n", "Cost,model\n2,café\n"])
+@pytest.mark.parametrize(
+    "text",
+    ["model,cost,\ncafe\u0301,2,\n", "Cost,model,by\n2,café,us\n", "café,2\n", "name,ms\ncafé,2\n"],
+)
 def test_costs_as_they_are_saved(text):
     Path("costs.csv").write_text(text, encoding="utf-8")
     assert cq.read_table(long_frame(), costs="costs.csv", **LONG).origin.costs == {"café": 2}

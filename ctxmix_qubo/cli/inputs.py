@@ -13,7 +13,7 @@ FILES: Flags = {"files": {"nargs": "*", "help": "predictions: tables, .npy or .n
 LAYOUT = flags_of(PredictionLayout)
 _BYTES: Flags = {
     "priors": valued("FILE", "files whose byte counts are the priors, with --target", nargs="+"),
-    "bytes": valued("FILE", "mix next-bit context models over this file"),
+    "bytes": valued("FILE", "mix next-bit context models over these; each is a group", nargs="+"),
     "contexts": valued(
         "N",
         "how many context models, or their names (default 16)",
@@ -39,9 +39,9 @@ def source(given: Given) -> Source | None:
     if given.get("files"):
         refuse(options.keys() & _BYTES, "with a table")
         return Source("table", given["files"], options)
-    if path := options.pop("bytes", None):
+    if paths := options.pop("bytes", None):
         refuse(options.keys() - SOURCE_OPTIONS["bytes"], "with --bytes")
-        return Source("bytes", [path], options)
+        return Source("bytes", paths, options)
     if options.keys() & {"priors", "target"}:
         if not options.keys() >= {"priors", "target"}:
             raise InputError("byte counts need both --target FILE and --priors FILE ...")

@@ -24,6 +24,7 @@ NUMBER = (
 )
 EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _NUMBER = re.compile(NUMBER)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., ])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
 _YEAR_FIRST = re.compile(r"^(\d{4})[-/](\d\d?)[-/](\d\d?)(?!\d)")
@@ -31,12 +32,17 @@ _OTHER_DATES = ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%Y", "%d-
 _NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y")
 
 
+def narrowed(text: str) -> str:
+    """With ASCII for the full-width forms that East Asian keyboards type."""
+    return text if text.isascii() else text.translate(_FULL_WIDTH)
+
+
 def is_gap(text: str) -> bool:
     return text.strip().lower() in GAPS
 
 
 def is_number(text: str) -> bool:
-    return bool(_NUMBER.match(text))
+    return bool(_NUMBER.match(narrowed(text)))
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,7 @@ class Notation:
 
     def number(self, cell: str) -> float:
         """NaN for a gap. The `ValueError` says what else the cell is."""
-        text = cell.strip().lower()
+        text = narrowed(cell).strip().lower()
         if text in GAPS:
             return math.nan
         if self.truths and text in TRUTHS:

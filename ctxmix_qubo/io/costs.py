@@ -33,6 +33,8 @@ def costs_from(source: Any, layout: Layout | None = None) -> dict[str, float] | 
     sheet = open_sheet(source, unnamed, ["model", "cost"])
     columns = [c for c in range(len(sheet.header)) if any(sheet.labels(c).names)]
     columns = [c for c in columns if c not in sheet.index or len(columns) == 2]
+    if sheet.has("model") and sheet.has("cost"):
+        columns = [sheet.column(name, "costs") for name in ("model", "cost")]
     if len(columns) != 2:
         raise InputError(f"{sheet.name} must have two columns, a model and its cost; {sheet}")
     if sheet.numbered and not any(is_number(sheet.labels(c).text(0)) for c in columns):

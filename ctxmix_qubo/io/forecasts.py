@@ -26,10 +26,23 @@ from ctxmix_qubo.problem.mixing import mix
 from ctxmix_qubo.solution import Solution
 from ctxmix_qubo.support import files
 from ctxmix_qubo.support.arrays import Bools, Floats
+from ctxmix_qubo.support.documents import Document
 from ctxmix_qubo.support.errors import InputError, require_instance, spelled
 from ctxmix_qubo.support.files import Json, PathLike
 from ctxmix_qubo.support.options import lists_options
 from ctxmix_qubo.support.text import csv_text, listing
+
+
+class _SavedForecast(Document, kw_only=True, omit_defaults=True):
+    KIND = "forecast"
+
+    keys: dict[str, list[Any]]
+    symbols: list[str] | None
+    probabilities: Any
+    notes: list[str]
+    filled: Any = None
+    log_probabilities: Any = None
+    columns: dict[str, list[Any]] | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +68,8 @@ class Forecast:
     columns: dict[str, list[Any]] | None = None
 
     @property
-    def _written(self) -> Floats:
+    def written(self) -> Floats:
+        """The log probabilities if they were asked for, and otherwise the probabilities."""
         return self.probabilities if self.log_probabilities is None else self.log_probabilities
 
     def rows(self) -> Iterator[Iterable[Any]]:
@@ -66,7 +80,7 @@ class Forecast:
             return
         single = "probability" if self.log_probabilities is None else "log_probability"
         yield [*self.keys, *(self.symbols or [single])]
-        columns = self._written.reshape(len(self._written), -1).T.tolist()
+        columns = self.written.reshape(len(self.written), -1).T.tolist()
         yield from zip(*self.keys.values(), *columns, strict=True)
 
     def to_csv(self) -> str:
@@ -74,18 +88,18 @@ class Forecast:
         return csv_text(self.rows())
 
     def to_dict(self) -> Json:
-        """The attributes, without the optional ones that are None."""
-        stated = {k: v for k, v in vars(self).items() if v is not None or k == "symbols"}
-        return stated | {"keys": {name: list(column) for name, column in self.keys.items()}}
+        """The attributes as plain data, without the optional ones that are None."""
+        keys: Json = {"keys": {name: list(column) for name, column in self.keys.items()}}
+        return _SavedForecast(**vars(self) | keys).to_dict()
 
     def save(self, path: PathLike) -> None:
         """Write CSV to `path`; or JSON or the bare array, if it ends in .json or .npy."""
         suffix = Path(path).suffix.lower()
         if suffix == ".npy":
             with files.replacing(path) as file:
-                np.save(file, self._written)
+                np.save(file, self.written)
         elif suffix == ".json":
-            files.write_document(path, "forecast", self.to_dict())
+            files.write_text(path, files.to_json(self.to_dict()) + "\n")
         else:
             files.write_text(path, self.to_csv())
 
@@ -112,75 +126,102 @@ def predict_table(solution: Solution, path: Any, **options: Any) -> Forecast:
     require_instance("solution", solution, Solution)
     sources = as_sources(path)
     given = {name: value for name, value in options.items() if value is not None}
-    own = {field.name for field in fields(PredictOptions)} - set(REMEMBERED)
-    output = PredictOptions(**{name: given.pop(name) for name in own & given.keys()})
-    if "model_name" in options and not output.like_input:
-        refuse(["model_name"], f"without {spelled('like_input', True)}")
-    if solution.layout.keys() & {"contexts", "byte_counts"}:
-        refuse([*given, *["like_input"] * output.like_input], "with weights fitted on bytes")
-        return _with_logs(_from_bytes(solution, sources), output.log)
-    layout = _layout(solution, given)
-    weighted = (
-        solution.weights != 0 if solution.weights.any() else np.ones(len(solution.names), bool)
-    )
-    # The mean is of all the fitted models, as it was in the fit.
-    read = weighted | (layout.missing == "mean")
-    names, may_lack = (
-        np.array(solution.names)[read].tolist(),
-        layout.missing in ("mean", "uniform", "zero"),
-    )
-    if holds_arrays(sources[0]):
-        refuse(
-            [*given.keys() & {*ABOUT_TABLES, *ABOUT_TEXT}, *["like_input"] * output.like_input],
-            "with arrays",
+    known = [field.name for field in fields(PredictOptions)]
+    if unknown := sorted(given.keys() - {*known, *REMEMBERED}):
+        raise InputError(
+            f"a forecast has no option {listing(unknown)}; there are {listing(known, 40)}"
         )
-        layout = Layout.of(vars(layout) | dict.fromkeys(ABOUT_TABLES))
-        arrays = ArrayFiles(sources, layout, priors=solution.form.kind == "distributions")
-        panel = arrays.panel_to_mix(solution.names, names, may_lack)
-        forecast, panel = _mixed(solution, panel, weighted[read], layout, output.log)
-        keys = {key: labels.tolist() for key, labels in panel.keys.items()}
-        return replace(forecast, keys=keys | {"event": np.asarray(panel.events).tolist()})
-    from ctxmix_qubo.io.like_input import identifiers, laid_out
-    from ctxmix_qubo.io.tables import Tables
-
-    if solution.form.kind == "symbols" and solution.symbols and not layout.symbol_column:
-        layout = replace(layout, symbols=solution.symbols)
-    tables = Tables(sources, replace(layout, models=solution.names), predicting=True)
-    panel = tables.panel(names, may_lack)
-    panel = replace(panel, keys=identifiers(tables, solution.symbols or ()))
-    forecast, panel = _mixed(
-        solution, panel, weighted[read], layout, output.log or output.like_input
-    )
-    forecast = replace(forecast, keys={key: labels.tolist() for key, labels in panel.keys.items()})
+    output = PredictOptions(**{name: given[name] for name in known if name in given})
     if not output.like_input:
-        return forecast
-    logs, values = forecast._written, forecast.probabilities
-    if output.log:
-        values = logs
-    elif layout.scale not in (None, "probability"):
-        values = on_scale(logs, layout.form("symbols").units, solution.form.kind == "binary")
-    columns, differing = laid_out(
-        tables, np.asarray(panel.events), forecast.symbols, values, output.model_name
-    )
-    notes = [f"Left out {listing(differing)}, on which the models differ."] if differing else []
-    return replace(
-        forecast,
-        columns=columns,
-        notes=(*forecast.notes, *notes),
-        log_probabilities=logs if output.log else None,
-    )
+        given.pop("like_input", None)
+        refuse(given.keys() & {"model_name"}, f"without {spelled('like_input', True)}")
+    if solution.layout.keys() & {"contexts", "byte_counts"}:
+        refuse(sorted(given.keys() - {"log"}), "with weights that were fitted on bytes")
+        return _with_logs(_from_bytes(solution, sources), output.log)
+    mixture = _Mixture(solution, given, output)
+    if holds_arrays(sources[0]):
+        refuse(sorted(given.keys() & {*ABOUT_TABLES, *ABOUT_TEXT, "like_input"}), "with arrays")
+        return mixture.of_arrays(sources)
+    return mixture.of_tables(sources)
 
 
-def _layout(solution: Solution, given: Json) -> Layout:
-    """Of what the weights remember, only that which can name no other file is taken."""
-    remembered, form = solution.layout.get("table", {}), solution.form
-    saved = {name: remembered[name] for name in remembered.keys() & REMEMBERED}
-    fitted = {"pool": form.pool, "likelihoods": form.kind == "likelihoods"}
-    layout = Layout.of({"scale": form.scale} | saved | fitted | given)
-    refuse(sorted(given.keys() - REMEMBERED), "in a forecast")
-    if form.kind == "distributions" and layout.symbol_column:
-        return replace(layout, keys=(layout.symbol_column,), symbol_column=None)
-    return layout
+class _Mixture:
+    def __init__(self, solution: Solution, given: Json, output: PredictOptions) -> None:
+        self._solution, self._output, form = solution, output, solution.form
+        stated = {"scale": form.scale} | solution.layout.get("table", {}) | given
+        # Only these are taken from saved weights, since they can name no other file.
+        stated = {name: value for name, value in stated.items() if name in REMEMBERED}
+        layout = Layout.of(stated | {"pool": form.pool, "likelihoods": form.kind == "likelihoods"})
+        if form.kind == "distributions" and layout.symbol_column:
+            layout = replace(layout, keys=(layout.symbol_column,), symbol_column=None)
+        self._layout = layout
+        weighted = (solution.weights != 0) | ~solution.weights.any()
+        # The mean is of all the fitted models, as it was in the fit.
+        read = weighted | (layout.missing == "mean")
+        self._names, self._weighted = np.array(solution.names)[read].tolist(), weighted[read]
+        self._may_lack = layout.missing in ("mean", "uniform", "zero")
+
+    def of_arrays(self, sources: Sequence[Any]) -> Forecast:
+        layout = Layout.of(vars(self._layout) | dict.fromkeys(ABOUT_TABLES))
+        arrays = ArrayFiles(sources, layout, priors=self._solution.form.kind == "distributions")
+        panel = self._whole(arrays.panel_to_mix(self._solution.names, self._names, self._may_lack))
+        forecast = self._mixed(panel, self._output.log)
+        return replace(forecast, keys=forecast.keys | {"event": np.asarray(panel.events).tolist()})
+
+    def of_tables(self, sources: Sequence[Any]) -> Forecast:
+        from ctxmix_qubo.io.like_input import identifiers, laid_out
+        from ctxmix_qubo.io.tables import Tables
+
+        solution, output = self._solution, self._output
+        layout = replace(self._layout, models=solution.names)
+        if solution.form.kind == "symbols" and solution.symbols and not layout.symbol_column:
+            layout = replace(layout, symbols=solution.symbols)
+        tables = Tables(sources, layout, predicting=True)
+        panel = tables.panel(self._names, self._may_lack)
+        panel = self._whole(replace(panel, keys=identifiers(tables, solution.symbols or ())))
+        forecast = self._mixed(panel, output.log)
+        if not output.like_input:
+            return forecast
+        values = forecast.written
+        if not output.log and layout.scale != "probability":
+            logs, binary = self._mixed(panel, log=True).written, solution.form.kind == "binary"
+            values = on_scale(logs, layout.form("symbols").units, binary)
+        events = np.asarray(panel.events)
+        columns, differing = laid_out(tables, events, forecast.symbols, values, output.model_name)
+        notes = [f"Left out {listing(differing)}, on which the models differ."] if differing else []
+        return replace(forecast, columns=columns, notes=(*forecast.notes, *notes))
+
+    def _whole(self, panel: Panel) -> Panel:
+        if self._layout.pseudocount:
+            panel = replace(panel, values=panel.values + self._layout.pseudocount)
+        return without_gaps(panel, self._layout, self._weighted)
+
+    def _mixed(self, panel: Panel, log: bool) -> Forecast:
+        solution, keys = self._solution, {key: own.tolist() for key, own in panel.keys.items()}
+        forecast = Forecast(dict(keys), None, np.empty(0), panel.notes, panel.facts.get("filled"))
+        if solution.form.kind == "distributions":
+            priors = dict(zip(panel.names, panel.values.T, strict=True))
+            return _with_logs(replace(forecast, probabilities=solution.predict(priors)), log)
+        order: Any = slice(None)
+        symbols = None
+        if panel.values.ndim == 3:
+            positions = list(map(str, range(panel.values.shape[2])))
+            symbols = list(solution.symbols or panel.symbols or positions)
+            order = match(symbols, panel.symbols or symbols, numerically=True)
+            if len(order) != len(positions) or order.min() < 0:
+                raise InputError(
+                    f"the file's symbols are {listing(panel.symbols or positions)}, but the "
+                    f"weights were fitted on {listing(symbols)}"
+                )
+        form = replace(solution.form, scale=str(self._layout.scale))
+        weights = np.array([solution.named_weights[name] for name in panel.names])
+        with panel.naming_cells():
+            mixed = mix(form, panel.names, panel.values, weights, log)[..., order]
+        if log:
+            return replace(
+                forecast, symbols=symbols, probabilities=np.exp(mixed), log_probabilities=mixed
+            )
+        return replace(forecast, symbols=symbols, probabilities=mixed)
 
 
 def _with_logs(forecast: Forecast, log: bool) -> Forecast:
@@ -201,33 +242,3 @@ def _from_bytes(solution: Solution, paths: Sequence[PathLike]) -> Forecast:
         for name, path in zip(distinct(names, "the files' names"), paths, strict=True)
     }
     return Forecast({"byte": range(256)}, None, solution.predict(counts, scale="counts"))
-
-
-def _mixed(
-    solution: Solution, panel: Panel, weighted: Bools, layout: Layout, log: bool
-) -> tuple[Forecast, Panel]:
-    """The forecast without its keys, and the panel of the events that it is for."""
-    if layout.pseudocount:
-        panel = replace(panel, values=panel.values + layout.pseudocount)
-    if solution.form.kind == "distributions":
-        panel = panel.dense()
-        chances = solution.predict(dict(zip(panel.names, panel.values.T, strict=True)))
-        return _with_logs(Forecast({}, None, chances, panel.notes), log), panel
-    panel = without_gaps(panel, layout, weighted)
-    values, symbols = panel.values, panel.symbols if panel.values.ndim == 3 else None
-    order: Any = slice(None)
-    if symbols and solution.symbols:
-        order = match(solution.symbols, symbols, numerically=True)
-        if len(symbols) != len(order) or order.min() < 0:
-            raise InputError(
-                f"the file's symbols are {listing(symbols)}, but the weights were fitted on "
-                f"{listing(solution.symbols)}"
-            )
-    form = replace(solution.form, scale=layout.scale or solution.form.scale)
-    weights = np.array([solution.named_weights[name] for name in panel.names])
-    with panel.naming_cells():
-        chances = mix(form, panel.names, values, weights)[..., order]
-        logs = mix(form, panel.names, values, weights, log=True)[..., order] if log else None
-    if chances.ndim == 2:
-        symbols = list(solution.symbols or symbols or map(str, range(chances.shape[1])))
-    return Forecast({}, symbols, chances, panel.notes, panel.facts.get("filled"), logs), panel

@@ -22,13 +22,15 @@ def has_header(
         return told
     numbers = [cell for cell in first if is_number(cell)]
     words = [i for i, cell in enumerate(first) if not is_number(cell) and not is_gap(cell)]
-    if not numbers or any(is_number(row[i]) for row in below for i in words if i < len(row)):
+    heads_numbers = any(is_number(row[i]) for row in below for i in words if i < len(row))
+    # A word among fractions may be a damaged cell.
+    if not numbers or (heads_numbers and all(map(str.isdecimal, numbers))):
         return True
     # pandas names columns 0, 1, 2, and so do classifiers their classes.
     counting = len(numbers) > 1 and numbers == list(map(str, range(len(numbers))))
-    if counting and (len(first) > 2):
+    if counting and len(first) > 2:
         return True
-    whole = all(cell.isdecimal() for cell in numbers) and len(set(numbers)) == len(numbers)
+    whole = all(map(str.isdecimal, numbers)) and len(set(numbers)) == len(numbers)
     like_the_rest = all(c.strip().isdecimal() for row in below for c in row if is_number(c))
     if words or counting or (whole and not like_the_rest):
         raise InputError(

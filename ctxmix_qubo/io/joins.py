@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctxmix_qubo.io.cells import moment
+from ctxmix_qubo.io.cells import dates_of, moment
 from ctxmix_qubo.io.labels import Labels, as_number, combined, folded
 from ctxmix_qubo.io.leftovers import counts_rows, is_named_id
 from ctxmix_qubo.io.sheet import Sheet
@@ -129,17 +129,25 @@ def _loosely(name: str) -> Hashable:
 def _one_key(key: str, columns: Sequence[tuple[str, Labels]]) -> Labels:
     """One file's key after another's. One that is only spelled otherwise must not pass as new."""
     (first, own), *others = columns
-    known = set(own.names) if others else set()
+    every, known = [labels for _, labels in columns], set(own.names if others else ())
+    if all(known == set(labels.names) for _, labels in others):
+        return Labels.join(every)
+    if all(dates := [dates_of(labels.names) or [] for labels in every]):
+        return Labels.join(every, forms=[date for file in dates for date in file])
     for where, labels in others:
-        if strangers := set(labels.names) - known:
-            lacking = {_loosely(name): name for name in sorted(known - set(labels.names))}
-            for name in sorted(strangers) if lacking else ():
-                if folded(twin := lacking.get(_loosely(name), name)) != folded(name):
-                    raise InputError(
-                        f"the key {key!r} is written differently: {twin!r} in {first}, and "
-                        f"{name!r} in {where}"
-                    )
-    return Labels.join([labels for _, labels in columns])
+        theirs = set(labels.names)
+        # Those that may be one key: with a stray full stop, or the same number.
+        pairs = [(name, name.rstrip(".\0")) for name in known - theirs]
+        pairs += [(name.rstrip(".\0"), name) for name in theirs - known]
+        lacking = {_loosely(name): name for name in known - theirs} if theirs - known else {}
+        pairs += [(lacking.get(_loosely(name), name), name) for name in theirs - known if lacking]
+        twins = (pair for pair in pairs if pair[0] in known and pair[1] in theirs)
+        if odd := sorted(pair for pair in twins if folded(pair[0]) != folded(pair[1])):
+            raise InputError(
+                f"the key {key!r} is written differently: {odd[0][0]!r} in {first}, and "
+                f"{odd[0][1]!r} in {where}"
+            )
+    return Labels.join(every)
 
 
 def _require_aligned(sheets: Sequence[Sheet], count: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ctxmix_qubo.io.cells import TRUTHS, is_number
+from ctxmix_qubo.io.cells import TRUTHS, is_number, narrowed
 from ctxmix_qubo.support.arrays import Ints
 from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.text import listing
@@ -15,7 +15,7 @@ from ctxmix_qubo.support.text import listing
 
 def folded(name: str) -> str:
     """A name without the differences of case, spacing and Unicode form that editing leaves."""
-    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
+    return unicodedata.normalize("NFC", " ".join(narrowed(name).split()).casefold())
 
 
 def as_number(name: str) -> float | None:
@@ -58,16 +58,21 @@ class Labels:
         return cls(np.zeros(rows, dtype=np.int32), [name])
 
     @classmethod
-    def join(cls, columns: Sequence["Labels"], fold: bool = True) -> "Labels":
-        """One column after another. Names that fold alike become one, as first spelled."""
+    def join(
+        cls, columns: Sequence["Labels"], fold: bool = True, forms: Sequence[Hashable] = ()
+    ) -> "Labels":
+        """One column after another. Names that fold alike become one, as first spelled.
+
+        `forms`, with an entry for each name of each column, may say instead which are alike.
+        """
         spellings = [name for column in columns for name in column.names]
         codes, offset = [], 0
         for column in columns:
             codes.append(column.codes + offset if offset else column.codes)
             offset += len(column.names)
         whole = cls(np.concatenate(codes) if len(codes) > 1 else codes[0], spellings)
-        if not fold:
-            return whole.merged(spellings)
+        if forms or not fold:
+            return whole.merged(forms or spellings)
         # Folding all the names as one string is many times faster.
         forms = folded("\0".join(spellings)).split("\0")
         return whole.merged(forms if len(forms) == offset else list(map(folded, spellings)))

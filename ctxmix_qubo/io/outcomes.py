@@ -234,15 +234,16 @@ class Facts:
             or (own := sheet.column(name, "symbol_column")) == column
         ):
             return None
-        if any(as_number(n) is None and not is_gap(n) for n in sheet.labels(column).names):
+        cells = sheet.labels(column)
+        if any(as_number(cell) is None and not is_gap(cell) for cell in cells.names):
+            return None
+        stated = (rows >= 0) & ~np.array(list(map(is_gap, cells.names)))[cells.codes]
+        events = rows[stated]
+        # A label is the same in the rows of an event's several symbols.
+        constant = not _varies(events, cells.codes[stated])
+        if constant and _varies(events, sheet.labels(own).codes[stated]):
             return None
         values = sheet.numbers(column, truths=True)
-        stated = (rows >= 0) & ~np.isnan(values)
-        # A label is the same in the rows of an event's several symbols.
-        if _varies(rows[stated], sheet.labels(own).codes[stated]) and not _varies(
-            rows[stated], values[stated]
-        ):
-            return None
         symbols = self._symbol_numbers(sheet, stated & (values > 0), own, numbered=False)
         known = symbols >= 0
         positions = np.where(known, symbols, 0).astype(np.intp)

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from ctxmix_qubo.loss.rows import Rows
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.problem.contexts import choose_contexts, require_room
 from ctxmix_qubo.support.arrays import Floats
@@ -25,6 +26,24 @@ def byte_counts(path: PathLike, pseudocount: float) -> Floats:
     if counts.sum() == 256 * pseudocount:
         raise InputError(f"{path} is empty")
     return counts
+
+
+def _next_bits(paths: list[str], contexts: int | str, options: Json) -> Problem:
+    """The models start afresh on each file, and of several files each is a group."""
+    require_room(sum(map(os.path.getsize, paths)), len(choose_contexts(contexts)))
+    first, *others = (Problem.from_bytes(Path(p).read_bytes(), contexts, **options) for p in paths)
+    if not others:
+        return first
+    rows = [problem.rows for problem in (first, *others)]
+    joined = Rows(
+        np.concatenate([r.values for r in rows]), np.concatenate([r.outcomes for r in rows])
+    )
+    names = [Path(path).name for path in paths]
+    groups = np.repeat(
+        names if len(set(names)) == len(names) else paths, [len(r.values) for r in rows]
+    )
+    problem = Problem(first.plain_form, joined, first.names)
+    return problem.with_origin(layout=first.origin.layout, groups=groups)
 
 
 @dataclass(frozen=True)
@@ -53,12 +72,10 @@ class Source:
         return read_table(self.paths, **self.options)
 
     def _read_bytes(self) -> Problem:
-        options, first = dict(self.options), Path(self.paths[0])
+        options = dict(self.options)
         costs = options.pop("costs", None)
         if self.kind == "bytes":
-            contexts = options.pop("contexts", 16)
-            require_room(first.stat().st_size, len(choose_contexts(contexts)))
-            problem = Problem.from_bytes(first.read_bytes(), contexts, **options)
+            problem = _next_bits(self.paths, options.pop("contexts", 16), options)
         else:
             pseudocount = options.pop("pseudocount", 0.5)
             if not 0 <= pseudocount < np.inf:

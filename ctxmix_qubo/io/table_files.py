@@ -62,7 +62,8 @@ def with_outcomes(panel: Panel) -> Panel:
     if not known.any():
         raise InputError(f"none of the {count:,} events has an outcome")
     if not known.all():
-        note = f"Left out {count - known.sum():,} of {count:,} events: they have no outcome."
+        lost = f"{count - known.sum():,} of {count:,} events"
+        note = f"Left out {lost}, which have no outcome: {panel.describe(~known)}."
         panel = panel.with_events(known).noting(note)
     return panel
 

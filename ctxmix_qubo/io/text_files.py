@@ -76,7 +76,8 @@ def _text(path: str, charset: str) -> Iterator[str]:
 
 def _blocks(pieces: Iterable[str]) -> Iterator[str]:
     """The same text, cut only between rows."""
-    held, size, quotes = [], 0, 0
+    held: list[str] = []
+    size = quotes = 0
     for piece in pieces:
         size, quotes = size + len(piece), quotes + (piece.count('"') if '"' in piece else 0)
         end = piece.rfind("\n") + 1
