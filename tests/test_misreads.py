@@ -307,7 +307,7 @@ def test_a_mapping_of_frames_goes_by_label():
     assert_clean(read({"tree": tree, "net": net.iloc[::-1, ::-1], "y": seen[::-1]}, outcome="y"))
 
 
-@pytest.mark.parametrize("convert", [pl.from_pandas, pa.table])
+@pytest.mark.parametrize("convert", [pl.from_pandas, pl.LazyFrame, pa.table])
 def test_polars_and_arrow(convert):
     frame = FRAME.assign(id=IDS, kind=pd.Categorical(list("abab")), tags=[[1], [], [2], [3]])
     assert_clean(read(convert(frame), outcome="y", keys="id", group_column="kind"))
@@ -390,6 +390,7 @@ def test_groups_are_held_out_by_value(weeks):
     pd.DataFrame({"id": IDS, "week": weeks})[::-1].to_csv("weeks.csv", index=False)
     for problem in (
         read(FRAME.assign(week=weeks), outcome="y", group_column="week"),
+        read(FRAME, outcome="y", group_column=np.array(weeks)),
         read(keys="id", outcome="y", group_column="weeks.csv"),
     ):
         assert np.asarray(problem.split(0.25)[1].rows.values).tolist() == [[0.6, 0.9]]

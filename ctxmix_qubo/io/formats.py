@@ -45,6 +45,7 @@ def open_sheet(source: Any, layout: Layout, wanted: Collection[str] = ()) -> She
         sheet = _parquet(path)
     else:
         sheet = (_workbook if suffix in _WORKBOOKS else open_text)(path, layout, wanted)
+        sheet.may_have_title = True
     percent_sign = 1.0 if layout.scale == "percent" else 0.01
     sheet.notation = replace(sheet.notation, decimal=layout.decimal, percent_sign=percent_sign)
     return sheet
@@ -89,12 +90,12 @@ def _in_memory(source: Any, name: str) -> Sheet:
         for i, level in enumerate(frame.index.names):
             title = f"index{i or ''}" if level is None else str(level)
             levels |= {} if title in source else {title: frame.index.get_level_values(i)}
-    elif isinstance(source, Mapping):
+    elif isinstance(source, Mapping) and source:
         indexes = [column.index for column in source.values() if hasattr(column, "reset_index")]
         if not all(index.equals(indexes[0]) for index in indexes):
             raise InputError("the columns have different indexes; join them in one data frame")
-    elif hasattr(source, "__arrow_c_stream__"):
-        table = pa.table(source)
+    elif hasattr(source, "__arrow_c_stream__") or hasattr(source, "collect"):
+        table = pa.table(source.collect() if hasattr(source, "collect") else source)
         return Sheet(name, [n.strip() for n in table.column_names], lambda: _body(table.columns))
     else:
         raise InputError("a table needs named columns: give a file, a data frame or a mapping")

@@ -55,7 +55,8 @@ def read_table(path: Any, **options: Any) -> Problem:
         panel, costs, layout = panel_to_fit(sources, layout)
         one_target = bool(layout.target)
     if one_target:
-        layout.refuse(ABOUT_EVENTS, "with a target distribution")
+        unused = [*ABOUT_EVENTS, "shrinkage"] if layout.shrinkage else ABOUT_EVENTS
+        layout.refuse(unused, "with a target distribution")
         problem, panel = _distribution(panel.dense(), layout)
     else:
         panel = without_gaps(replace(panel, values=layout.smoothed(panel.values)), layout)

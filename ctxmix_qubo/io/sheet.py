@@ -37,6 +37,7 @@ class Sheet:
     load: Callable[[], Body]
     notation: Notation = field(default_factory=Notation)
     numbered: bool = False  # whether the file has no header, and its columns are "1", "2", ...
+    may_have_title: bool = False  # whether the header is only the first of its rows
     index: set[int] = field(default_factory=set)  # the columns that were a data frame's index
     notes: list[str] = field(default_factory=list)
 
@@ -98,6 +99,8 @@ class Sheet:
     def __str__(self) -> str:
         if self.numbered:
             return f"it has no header, so its columns go by number, from 1 to {len(self.header)}"
+        if not self.may_have_title:
+            return f"its columns are {listing(self.header, 12)}"
         return f"its first row has {listing(self.header, 12)}; {title_hint()}"
 
     def expanded(self, names: Iterable[str]) -> tuple[str, ...]:

@@ -20,9 +20,7 @@ from ctxmix_qubo.support.options import listed, number, option
 from ctxmix_qubo.support.text import listing
 
 MISSING_CHOICES = ("mean", "uniform", "zero", "drop-events", "drop-models")
-ABOUT_EVENTS = (
-    *("sample_weight", "group_column", "group_by_file", "missing", "shrinkage", "impossible"),
-)
+ABOUT_EVENTS = (*("sample_weight", "group_column", "group_by_file", "missing", "impossible"),)
 ABOUT_TABLES = (
     "columns",
     "model_column",
@@ -179,7 +177,7 @@ class Layout(PredictionLayout):
             except (LookupError, ValueError):
                 raise InputError(f"unknown charset {self.charset!r}; try cp1252") from None
         for one, other in (("columns", "value_column"), ("group_column", "group_by_file")):
-            if getattr(self, one) and getattr(self, other):
+            if getattr(self, one) is not None and getattr(self, other):
                 raise InputError(f"give {spelled(one)} or {spelled(other)}, not both")
         for part in ("model", "symbol"):
             if getattr(self, f"{part}_column") and f"{{{part}}}" in (self.columns or ""):
