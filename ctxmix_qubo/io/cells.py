@@ -17,7 +17,7 @@ TRUTHS = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f":
 GAPS = ("", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "-")
 
 _SPACES = " \u00a0\u202f"
-# These patterns are read by Python and by Arrow alike.
+# These patterns must suit both Python and Arrow.
 NUMBER = (
     rf"(?i)^\s*[-+−]?(inf(inity)?|((\d+|\d{{1,3}}([.,{_SPACES}]\d{{3}})+)([.,]\d*)?|[.,]\d+)"
     rf"(e[-+−]?\d+)?)[{_SPACES}]*%?\s*$"

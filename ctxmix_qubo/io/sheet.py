@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ctxmix_qubo.io.cells import EITHER_MARK, NUMBER, Notation, is_gap
+from ctxmix_qubo.io.cells import EITHER_MARK, NUMBER, Notation, is_gap, is_number
 from ctxmix_qubo.io.labels import Labels, folded, match
 from ctxmix_qubo.support.arrays import Bools, Floats, Ints
 from ctxmix_qubo.support.errors import InputError, spelled
@@ -20,7 +20,7 @@ from ctxmix_qubo.support.text import listing
 Body = tuple[list[pa.ChunkedArray], Ints]  # the columns, and each row's number in its file
 
 # Such as (1.5) or tensor(0.6): a column of these is to be refused, not passed over as text.
-_WRAPPED = r"^([\w.]+\(|[^\w\pL]{0,2})-?\d*[.,]\d+\D{0,8}$"
+_WRAPPED = re.compile(r"([\w.]+\(|\W{0,2})-?\d*[.,]\d+\D{0,8}")
 _SAVED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
 
@@ -140,10 +140,12 @@ class Sheet:
         cells = self._body[0][column]
         if _is_numeric(cells):
             return False
-        for some, pattern in ((cells[:16], f"{NUMBER}|{_WRAPPED}"), (cells, NUMBER)):
-            if _matching(_text(some), pattern).any():
-                return False
-        return not all(map(is_gap, self.labels(column).names))
+        firsts = filter(None, _text(cells[:16]).to_pylist())
+        if any(is_number(cell) or _WRAPPED.fullmatch(cell) for cell in firsts):
+            return False
+        return not _matching(_text(cells), NUMBER).any() and not all(
+            map(is_gap, self.labels(column).names)
+        )
 
     def numbers(self, column: int, rows: Ints | slice | None = None, **notation: bool) -> Floats:
         """A column's numbers, with NaN for gaps.
