@@ -1,49 +1,54 @@
-"""The compiled kernel of the `levels` sampler."""
+"""Annealing by moves of one or two weights, on any grid and under any limits."""
+
+import sys
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
+from ctxmix_qubo.qubo.level_model import COLD_SHARE, LevelModel
 from ctxmix_qubo.space.simplex import SUM_TOLERANCE
 from ctxmix_qubo.support.arrays import Floats, Ints
-from ctxmix_qubo.support.compiling import compiled, inlined
 
 
-@inlined
-def _scramble(counter: np.uint64) -> np.uint64:
-    """SplitMix64: 64 random bits from a counter."""
-    bits = counter * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
+class Pairs:
+    """A model, laid out for `_anneal`."""
+
+    # Python makes this many proposals in about the time that Numba takes to load. The two give
+    # the same reads, so a process loads Numba only once it has had that much work.
+    _left_to_interpret = 1 << 15
+
+    def __init__(self, model: LevelModel, proposals: int) -> None:
+        space, levels = model.space, model.space.levels
+        costs = np.array([limit.costs for limit in space.limits]).reshape(-1, len(space.names))
+        room = np.array([limit.allowance for limit in space.limits]) - costs @ (model.anchor != 0)
+        hessian = np.ascontiguousarray(model.quadratic.hessian)
+        laid_out = (levels.flat, levels.starts, levels.sizes, levels.zero)
+        self._fixed = (laid_out, hessian, costs, space.sums_to_one)
+        self._start = (levels.nearest(model.anchor), model.quadratic.slope(model.anchor), room)
+        mild, self._cold = model.step_cost / 20, model.step_cost * COLD_SHARE
+        self._hottest = max(3 * mild, model.excess / 4 if space.limits else 0)
+        self._mildest = max(mild, self._hottest / 32)
+        Pairs._left_to_interpret -= proposals
+        brief = Pairs._left_to_interpret > 0 and "numba" not in sys.modules
+        self._kernel = _anneal if brief else _compiled_anneal()
+
+    def read(self, heat: float, sweeps: int, generator: np.random.Generator) -> Ints:
+        """The best levels that one anneal visits. `heat` is from 0 to 1."""
+        hot = self._mildest * (self._hottest / self._mildest) ** heat
+        temperatures = hot * (self._cold / hot) ** (np.arange(1, sweeps + 1) / sweeps)
+        with np.errstate(all="ignore"):  # as when it is compiled
+            return self._kernel(*self._fixed, *map(np.copy, self._start), temperatures, generator)
 
 
-@inlined
-def _field(bits: np.uint64, shift: int, count: int) -> int:
-    """A number below `count`, from the 16 bits at `shift`."""
-    return (int((bits >> np.uint64(shift)) & np.uint64(0xFFFF)) * count) >> 16
+@cache
+def _compiled_anneal() -> Callable[..., Ints]:
+    from ctxmix_qubo.support.compiling import compiled
+
+    return compiled(_anneal)
 
 
-@inlined
-def _nearest(flat: Floats, start: int, size: int, density: float, value: float) -> int:
-    """The nearest level's index: one guess on an even grid, and a short walk on another."""
-    index = int(min(max((value - flat[start]) * density + 0.5, 0.0), size - 1.0))
-    while index + 1 < size and 2 * value > flat[start + index] + flat[start + index + 1]:
-        index += 1
-    while index > 0 and 2 * value < flat[start + index] + flat[start + index - 1]:
-        index -= 1
-    return index
-
-
-@inlined
-def _list_used(weights: Floats, used: Ints) -> int:
-    count = 0
-    for model in range(len(weights)):
-        used[count] = model
-        count += weights[model] != 0
-    return count
-
-
-@compiled
-def anneal_levels(
+def _anneal(
     levels: tuple[Floats, Ints, Ints, Ints],
     hessian: Floats,
     costs: Floats,
@@ -52,7 +57,7 @@ def anneal_levels(
     slope: Floats,
     room: Floats,
     temperatures: Floats,
-    seed: int,
+    generator: np.random.Generator,
 ) -> Ints:
     """One read, from the feasible point `indices`. Returns the best indices that it visited.
 
@@ -68,22 +73,37 @@ def anneal_levels(
         softness[i] = 1 / max(hessian[i, i], 1e-100)
         density[i] = (sizes[i] - 1) / max(flat[starts[i] + sizes[i] - 1] - flat[starts[i]], 1e-100)
     used = np.empty(n, np.int64)
-    n_used = _list_used(weights, used)
-    best, energy, least = indices.copy(), 0.0, 0.0
-    counter = _scramble(np.uint64(seed + 1))
 
+    def nearest(model: int, value: float) -> int:
+        """The nearest level's index: one guess on an even grid, and a short walk on another."""
+        start, last = starts[model], sizes[model] - 1
+        guess = (value - flat[start]) * density[model] + 0.5
+        index = int(min(guess, last)) if guess > 0 else 0
+        while index < last and 2 * value > flat[start + index] + flat[start + index + 1]:
+            index += 1
+        while index > 0 and 2 * value < flat[start + index] + flat[start + index - 1]:
+            index -= 1
+        return index
+
+    def list_used() -> int:
+        count = 0
+        for model in range(n):
+            used[count] = model
+            count += int(weights[model] != 0)
+        return count
+
+    n_used, best, energy, least = list_used(), indices.copy(), 0.0, 0.0
     for temperature in temperatures:
         for _ in range(n):
-            counter += np.uint64(1)
-            bits = _scramble(counter)
-            kind, style = _field(bits, 32, 16), _field(bits, 48, 16)
-            i, j = _field(bits, 0, n), _field(bits, 16, n)
+            bits = int(generator.random() * 2.0**48)
+            kind, style, first, second = bits & 15, bits >> 4 & 15, bits >> 8 & 0xFFFFF, bits >> 28
+            i, j = first * n >> 20, second * n >> 20
             if sparse and n_used:
                 # Most weights are 0, and most useful moves involve those that are not.
                 if sums_to_one or style < 14:
-                    i = used[_field(bits, 0, n_used)]
+                    i = used[first * n_used >> 20]
                 if style & 1:
-                    j = used[_field(bits, 16, n_used)]
+                    j = used[second * n_used >> 20]
 
             if kind < 3 and sparse and weights[i] != 0 and zeros[i] >= 0:
                 new_i = zeros[i]
@@ -95,7 +115,7 @@ def anneal_levels(
                     lean = hessian[i, j] * softness[j] if i != j and weights[j] != 0 else 0.0
                     curvature = hessian[i, i] - lean * hessian[i, j]
                     ideal = (lean * slope[j] - slope[i]) / max(curvature, 1e-100)
-                new_i = _nearest(flat, starts[i], sizes[i], density[i], weights[i] + ideal)
+                new_i = nearest(i, weights[i] + ideal)
             else:
                 new_i = indices[i] + (1 if kind & 1 and not sums_to_one else -1)
             if new_i < 0 or new_i >= sizes[i] or new_i == indices[i]:
@@ -105,7 +125,7 @@ def anneal_levels(
 
             pull = slope[j] + step_i * hessian[i, j]
             ideal = weights[j] - (step_i if sums_to_one else pull * softness[j])
-            new_j = _nearest(flat, starts[j], sizes[j], density[j], ideal)
+            new_j = nearest(j, ideal)
             weight_j = flat[starts[j] + new_j]
             if sums_to_one and (i == j or abs(weight_j - ideal) > SUM_TOLERANCE):
                 continue
@@ -122,12 +142,10 @@ def anneal_levels(
 
             change = step_i * (slope[i] + 0.5 * step_i * hessian[i, i])
             change += step_j * (pull + 0.5 * step_j * hessian[j, j])
-            if change > 0:
-                if change > 11 * temperature:
-                    continue
-                counter += np.uint64(1)
-                if _field(_scramble(counter), 0, 1 << 16) >= 65536 * np.exp(-change / temperature):
-                    continue
+            if not change < 11 * temperature:
+                continue
+            if change > 0 and change > temperature * generator.standard_exponential():
+                continue
 
             indices[i], weights[i] = new_i, weight_i
             if pair_fits:
@@ -137,7 +155,7 @@ def anneal_levels(
             if sparse and (joins_i or joins_j):
                 for limit in range(len(room)):
                     room[limit] -= joins_i * costs[limit, i] + joins_j * costs[limit, j]
-                n_used = _list_used(weights, used)
+                n_used = list_used()
             energy += change
             if energy < least:
                 least = energy

@@ -1,15 +1,25 @@
 """Simulated annealing over levels, with no bits and no penalties."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ctxmix_qubo.qubo.level_model import COLD_SHARE, LevelModel
+from ctxmix_qubo.qubo.level_model import LevelModel
 from ctxmix_qubo.qubo.model import Model, Reads
-from ctxmix_qubo.samplers.base import LocalSampler, Seeds, calls_option, reads_option, sweeps_option
-from ctxmix_qubo.support.arrays import Floats
-from ctxmix_qubo.support.options import lists_options
+from ctxmix_qubo.samplers.base import LocalSampler, Seeds, calls_option, reads_option
+from ctxmix_qubo.samplers.level_moves import Pairs
+from ctxmix_qubo.space.levels import evenly_spaced
+from ctxmix_qubo.support.arrays import Bools, Floats, Ints
+from ctxmix_qubo.support.options import lists_options, option
 from ctxmix_qubo.support.parallel import ordered_map
+
+_LATTICE_SIZES = range(13, 513)  # pairs do for fewer weights, and more take too long to reduce
+_LATTICE_SWEEPS = 4  # along a lattice for each one of pairs, whose moves are costlier to propose
+_MOST_PROPOSALS = 1 << 16  # of pairs in one read, by default
+_BRIEF = 1 << 16  # proposals in all, which threads would not speed up
+
+Reader = Callable[[float, int, np.random.Generator], Ints]
 
 
 @lists_options()
@@ -21,7 +31,7 @@ class Levels(LocalSampler):
     uses_bits = False
 
     num_reads: int = reads_option(16)
-    num_sweeps: int = sweeps_option(1000)  # a sweep proposes one move for each model
+    num_sweeps: int | None = option(None, "sweeps for each read (default: to suit the size)", "N")
     max_calls: int = calls_option(50)
 
     def read(self, model: Model, seeds: Seeds) -> Reads:
@@ -32,34 +42,39 @@ class Levels(LocalSampler):
 
     def sample(self, model: LevelModel, seeds: Seeds) -> Floats:
         """The best point of each read, as (num_reads, n) weights."""
-        from ctxmix_qubo.samplers.level_moves import anneal_levels
+        space, n = model.space, len(model.anchor)
+        suited = int(np.clip(space.room * min(n, 32) // 2, 16, max(_MOST_PROPOSALS // n, 16)))
+        sweeps, free = self.num_sweeps or suited, _on_a_lattice(model)
+        proposals = self.num_reads * sweeps * n
+        readers: list[tuple[Reader, int]] = []
+        if free.any():
+            from ctxmix_qubo.samplers.lattice_moves import Lattice
 
-        space, levels = model.space, model.space.levels
-        costs = np.array([limit.costs for limit in space.limits]).reshape(-1, len(space.names))
-        room = np.array([limit.allowance for limit in space.limits]) - costs @ (model.anchor != 0)
-        hessian = np.ascontiguousarray(model.quadratic.hessian)
-        start, slope = levels.nearest(model.anchor), model.quadratic.slope(model.anchor)
+            along = self.num_sweeps or _LATTICE_SWEEPS * max(suited, int(free.sum()) * 2)
+            readers.append((Lattice.of(model, free).read, along))
+        if not readers or (free != (space.levels.sizes > 1)).any():
+            readers.append((Pairs(model, proposals).read, sweeps))
 
-        def read(job: tuple[Floats, int]) -> Floats:
-            indices = anneal_levels(
-                (levels.flat, levels.starts, levels.sizes, levels.zero),
-                hessian,
-                costs,
-                space.sums_to_one,
-                start.copy(),
-                slope.copy(),
-                room.copy(),
-                *job,
-            )
-            return levels.at(indices)
+        def read(job: tuple[int, int]) -> Ints:
+            # Reads start at different heats, since the barriers between good points vary.
+            index, seed = job
+            reader, length = readers[index % len(readers)]
+            return reader(1 - index / self.num_reads, length, np.random.default_rng(seed))
 
-        schedules = [np.geomspace(*ends, self.num_sweeps) for ends in self._temperatures(model)]
-        jobs = list(zip(schedules, seeds.take(self.num_reads), strict=True))
-        return np.array(list(ordered_map(read, jobs)))
+        jobs = list(enumerate(seeds.take(self.num_reads)))
+        reads = map(read, jobs) if proposals <= _BRIEF else ordered_map(read, jobs)
+        return space.levels.at(np.array(list(reads)))
 
-    def _temperatures(self, model: LevelModel) -> list[tuple[float, float]]:
-        """Reads start at different heats, since the barriers between choices of models vary."""
-        mild, cold = model.step_cost / 20, model.step_cost * COLD_SHARE
-        hottest = max(3 * mild, model.excess / 4 if model.space.limits else 0)
-        heats = np.geomspace(hottest, max(mild, hottest / 32), self.num_reads)
-        return [(hot, cold) for hot in heats]
+
+def _on_a_lattice(model: LevelModel) -> Bools:
+    """The weights that can take even steps both ways; or none, where a lattice would not help."""
+    space, levels = model.space, model.space.levels
+    free = np.zeros(len(model.anchor), dtype=bool)
+    if space.limits or len(free) < _LATTICE_SIZES.start:
+        return free
+    even = {id(own) for own in levels.distinct if len(own) > 2 and evenly_spaced(own)}
+    centre, steps = model.lowest.centre, levels.spacing(model.anchor)
+    free = (levels.low < centre) & (centre < levels.high) & [id(own) in even for own in levels]
+    if space.sums_to_one:
+        free &= np.isclose(steps, steps[free.argmax()], rtol=1e-12, atol=0)
+    return free & (int(free.sum()) in _LATTICE_SIZES)

@@ -1,0 +1,125 @@
+"""Annealing along a reduced basis of the grid.
+
+Correlated models make one weight's step costly, though some steps of many weights at once are
+cheap. Lattice reduction finds a set of those from which every grid point can be reached.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxmix_qubo.qubo.level_model import LevelModel
+from ctxmix_qubo.support.arrays import Bools, Floats, Ints
+from ctxmix_qubo.support.compiling import compiled
+
+_RIDGE = 1e-5  # of the diagonal: duplicate models do not drift apart to the ends of the grid
+_NOISE = 1 << 14  # exponential variates that a read draws, and uses again at random offsets
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """A model's moves, with energies in units of the steps that are hardest to get right."""
+
+    model: LevelModel
+    moves: Ints  # (m, n), in levels
+    gram: Floats
+    fields: Floats  # the slope along each move, at the anchor
+
+    @classmethod
+    def of(cls, model: LevelModel, free: Bools) -> "Lattice":
+        """The moves of the `free` weights, whose levels are evenly spaced."""
+        lowest, steps = model.lowest, model.space.levels.spacing(model.anchor)
+        diagonal = np.diag(lowest.hessian)
+        ridge = _RIDGE * diagonal + 1e-14 * diagonal.max() + 1e-30
+        hessian = (lowest.hessian + np.diag(ridge)) * np.outer(steps, steps)
+        slope = (lowest.slope(model.anchor) + ridge * (model.anchor - lowest.centre)) * steps
+        moves = np.eye(len(free))[free]
+        if model.space.sums_to_one:
+            moves = moves[1:] - moves[0]
+        gram = moves @ hessian @ moves.T
+        order = np.argsort(-np.diag(np.linalg.inv(gram)))  # the softest first: fewer swaps
+        root, moves = np.linalg.cholesky(gram[np.ix_(order, order)]), moves[order]
+        _reduce(root, moves)
+        stiffness = np.diag(root) ** 2
+        unit = stiffness @ stiffness / stiffness.sum()
+        gram, fields = root @ root.T / unit, moves @ slope / unit
+        return cls(model, moves.astype(np.int32), gram.astype(np.float32), fields)
+
+    def read(self, heat: float, sweeps: int, generator: np.random.Generator) -> Ints:
+        """The best levels that one anneal visits. `heat` is from 0 to 1."""
+        levels, hot = self.model.space.levels, 0.08 * 5**heat
+        temperatures = np.r_[np.linspace(hot, 0.01, sweeps), np.geomspace(0.01, 1e-4, sweeps // 8)]
+        return _anneal(
+            self.moves,
+            self.gram,
+            self.fields.astype(np.float32),
+            levels.nearest(self.model.anchor).astype(np.int32),
+            levels.sizes.astype(np.int32),
+            temperatures,
+            generator.standard_exponential(_NOISE + len(self.moves)),
+            generator.integers(_NOISE, size=len(temperatures)),
+        )
+
+
+@compiled
+def _reduce(root: Floats, moves: Floats) -> None:
+    """PotLLL (Fontein, Schneider and Wagner), in place. Row i of `root` is move i, triangular."""
+    size, k = len(root), 1
+    while k < size:
+        for j in range(k - 1, -1, -1):
+            times = np.rint(root[k, j] / root[j, j])
+            if times:
+                for column in range(j + 1):
+                    root[k, column] -= times * root[j, column]
+                for column in range(moves.shape[1]):
+                    moves[k, column] -= times * moves[j, column]
+        # Move k goes to the earlier place, if any, where it lowers the basis's potential most.
+        length, potential, least, place = root[k, k] ** 2, 1.0, 0.99, k
+        for j in range(k - 1, -1, -1):
+            length += root[k, j] ** 2
+            potential *= length / root[j, j] ** 2
+            if potential < least:
+                least, place = potential, j
+        for i in range(k, place, -1):
+            for rows in (root, moves):
+                for column in range(rows.shape[1]):
+                    rows[i, column], rows[i - 1, column] = rows[i - 1, column], rows[i, column]
+            norm = np.hypot(root[i - 1, i - 1], root[i - 1, i])
+            cos, sin = root[i - 1, i - 1] / norm, root[i - 1, i] / norm
+            for row in range(i - 1, size):
+                left, right = root[row, i - 1], root[row, i]
+                root[row, i - 1], root[row, i] = cos * left + sin * right, cos * right - sin * left
+        k = place + 1
+
+
+@compiled
+def _anneal(
+    moves: Ints,
+    gram: Floats,
+    fields: Floats,
+    indices: Ints,
+    sizes: Ints,
+    temperatures: Floats,
+    noise: Floats,
+    offsets: Ints,
+) -> Ints:
+    """Each sweep offers every move once, in its cheaper direction."""
+    best, energy, least = indices.copy(), 0.0, 0.0
+    for sweep, temperature in enumerate(temperatures):
+        for move in range(len(moves)):
+            change = gram[move, move] / 2 - abs(fields[move])
+            if change >= temperature * noise[offsets[sweep] + move]:
+                continue
+            sign, outside = np.int32(-1 if fields[move] > 0 else 1), 0
+            for i in range(len(indices)):
+                outside |= np.uint32(indices[i] + sign * moves[move, i]) >= np.uint32(sizes[i])
+            if outside:
+                continue
+            for i in range(len(indices)):
+                indices[i] += sign * moves[move, i]
+            for other in range(len(fields)):
+                fields[other] += np.float32(sign) * gram[move, other]
+            energy += change
+            if energy < least:
+                least, best = energy, indices.copy()
+    return best
