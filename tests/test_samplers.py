@@ -12,6 +12,7 @@ from dwave.samplers import SteepestDescentSolver
 from oracles import grid_points, make_case
 
 import ctxmix_qubo as cq
+from ctxmix_qubo.samplers import levels
 
 SAMPLERS = [
     "neal",
@@ -24,16 +25,34 @@ SAMPLERS = [
 ]
 
 
-@pytest.mark.parametrize(
+def raw(problem, grid, sampler, width=None, constraints=None):
+    """The sampler's own answer: nothing is polished or proved."""
+    reduction = cq.Window(width, polish=False)
+    options = {"sampler": sampler, "constraints": constraints, "proof": False}
+    return cq.fit(problem, grid, reduction=reduction, **options)
+
+
+each_sampler = pytest.mark.parametrize(
     "sampler", SAMPLERS, ids=lambda s: s if isinstance(s, str) else type(s).__name__
 )
-@pytest.mark.parametrize("reduction", [cq.Table(keep=4), "window"], ids=["table", "window"])
-def test_the_raw_reads_hold_the_optimum(sampler, reduction):
+
+
+@each_sampler
+def test_the_raw_reads_of_a_table_hold_the_optimum(sampler):
     case, grid = make_case(0, 3, symbols=20), cq.Grid(0, 0.75, 0.25)
-    solution = cq.fit(case.problem(), grid, reduction=reduction, sampler=sampler)
+    solution = cq.fit(case.problem(), grid, reduction=cq.Table(keep=4), sampler=sampler)
     assert solution.search.sampler_loss == pytest.approx(
         case.losses(grid_points([grid.levels] * 3)).min()
     )
+
+
+@each_sampler
+def test_the_raw_reads_of_a_window_hold_its_best_point(sampler):
+    case, grid = make_case(4, 14, symbols=60), cq.Grid(-1, 1, 1 / 16)
+    window = cq.formulate(case.problem(), grid, reduction="window")
+    best = case.losses(grid_points([register.levels for register in window.code.weights])).min()
+    found, blind = (raw(case.problem(), grid, own) for own in (sampler, "random"))
+    assert found.loss <= best + 1e-12 < min(blind.loss, found.search.stages["start"])
 
 
 def test_auto_names_what_it_used():
@@ -47,16 +66,59 @@ def test_auto_names_what_it_used():
     ]
 
 
-def test_levels_matches_an_exact_solver_on_the_same_model():
-    problem, grid = (
-        make_case(3, 18, events=300, symbols=2, flavour="correlated").problem(),
-        cq.Grid(-2, 2, 0.25),
-    )
-    raw = [
-        cq.fit(problem, grid, reduction=cq.Window(2), sampler=sampler).search.sampler_loss
-        for sampler in (cq.Levels(max_calls=1), cq.Exact(max_calls=1))
+@pytest.mark.parametrize(
+    ("pool", "models", "constraints"),
+    [("log-linear", 24, None), ("linear", 20, None), ("log-linear", 14, cq.Constraints(6))],
+    ids=["lattice", "linear", "limits"],
+)
+def test_the_raw_reads_of_levels_go_from_the_start_to_the_proven_optimum(pool, models, constraints):
+    excess, grid = np.zeros(2), cq.Grid.default(pool, "1/16" if pool == "linear" else "1/8")
+    flavour = "plain" if pool == "linear" else "correlated"
+    for seed in range(6):
+        problem = make_case(seed, models, pool, 1, 150, flavour).problem()
+        best = cq.fit(problem, grid, constraints=constraints, proof=True)
+        found = raw(problem, grid, "levels", constraints=constraints)
+        assert best.proven
+        excess += np.array([found.loss, found.search.stages["start"]]) - best.loss
+    assert excess[0] + 1e-9 < excess[1] / 20
+
+
+def test_a_reduced_basis_crosses_barriers_that_pairs_do_not(monkeypatch):
+    problems = [
+        make_case(seed, 48, "log-linear", 1, 300, "correlated").problem() for seed in range(3)
     ]
-    assert raw[0] <= raw[1] + 1e-12
+
+    def excess():
+        found = [raw(problem, cq.Grid(-8, 8, 1 / 16), "levels") for problem in problems]
+        return sum(own.loss - own.baselines.continuous for own in found)
+
+    along_lattice = excess()
+    monkeypatch.setattr(levels, "_LATTICE_SIZES", range(0))
+    assert along_lattice < 0.9 * excess()
+
+
+SMALL_FIT = """
+import sys
+import ctxmix_qubo as cq
+from oracles import make_case
+def reads():
+    options = dict(reduction=cq.Window(polish=False), proof=False, constraints=cq.Constraints(4))
+    hasty = cq.Levels(num_reads=1, num_sweeps=8, max_calls=1)
+    return [
+        cq.fit(make_case(seed, 12, pool, 1, 40).problem(), sampler=hasty, **options).loss
+        for seed in range(8) for pool in ("linear", "log-linear")
+    ]
+cq.fit(make_case(0, 6, events=100).problem())
+interpreted = reads()
+assert "numba" not in sys.modules
+import numba
+assert reads() == interpreted
+"""
+
+
+def test_a_small_fit_does_without_numba_and_reads_the_same():
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", SMALL_FIT], env=environment, check=True)
 
 
 SCRIPT = """

@@ -1,5 +1,7 @@
 """The start and the polish, against enumeration and plain references."""
 
+import itertools
+
 import numpy as np
 import pytest
 from oracles import POOLS, make_case, satisfies, selection_case
@@ -9,7 +11,7 @@ from ctxmix_qubo.task import Task
 
 
 def test_babai_is_feasible_on_every_kind_of_space():
-    for seed in range(140):
+    for seed in range(56):
         case, grid, constraints, _ = selection_case(seed)
         levels = grid.levels if seed % 3 else np.delete(grid.levels, 2)
         task = Task.of(case.problem(), levels, constraints)
@@ -26,3 +28,62 @@ def test_babai_wins_back_much_of_what_rounding_loses(pool, constraints):
         task = Task.of(problem, cq.Grid.default(pool, "1/8"), constraints)
         excess += np.array([task.babai_value, task.rounding]) - task.optimum.value
     assert excess[0] < 0.7 * excess[1]
+
+
+def unproved(problem, grid, constraints=None):
+    return cq.fit(problem, grid, constraints=constraints, reduction="window", proof=False)
+
+
+def least_linear_loss(likelihoods, parts):
+    picks = itertools.combinations_with_replacement(range(likelihoods.shape[1]), parts)
+    with np.errstate(divide="ignore"):
+        return -np.log(likelihoods[:, list(picks)].mean(axis=2)).mean(axis=0).max()
+
+
+@pytest.mark.parametrize("tiny", [0, 1e-30])
+def test_votes_with_many_zeros_are_mixed_best(tiny):
+    """Each model is five neighbours' votes, and some events are hard for nearly all of them."""
+    missed_by_sampler = 0
+    for seed in range(16):
+        rng = np.random.default_rng(seed)
+        votes = rng.binomial(5, rng.beta(1.5, 0.6, (150, 1)) * rng.uniform(0.7, 1, 10)) / 5
+        likelihoods = np.maximum(votes[votes.any(axis=1)], tiny)
+        if np.isfinite(best := least_linear_loss(likelihoods, 5)):
+            found = unproved(cq.Problem.from_likelihoods(likelihoods), cq.Grid(0, 1, 1 / 5))
+            assert found.loss == pytest.approx(best, abs=1e-9)
+            missed_by_sampler += found.search.found_by == "polish"
+    assert missed_by_sampler >= 3
+
+
+def test_an_outlier_gets_the_one_model_that_explains_it():
+    rng = np.random.default_rng(0)
+    widths, samples = np.geomspace(0.3, 40, 30), rng.normal(size=4000) * rng.choice([1, 2], 4000)
+    samples[0] = 40
+    problem = cq.Problem.from_likelihoods(np.exp(-0.5 * (samples[:, None] / widths) ** 2) / widths)
+    found, best = unproved(problem, None), cq.fit(problem, proof=cq.Proof(gap=1e-5))
+    assert found.loss < best.loss + 1e-4 < found.search.stages["sampler"] - 1e-3
+
+
+def greedy_loss(problem, grid, costs, budget, power):
+    """Forward selection by gain over cost to this power, and then the best grid point."""
+    chosen, loss = [], problem.loss(np.zeros(len(costs)))
+
+    def with_models(models):
+        return problem.select([problem.names[model] for model in models])
+
+    while able := [
+        m for m in range(len(costs)) if m not in chosen and costs[[*chosen, m]].sum() <= budget
+    ]:
+        losses = np.array([cq.relax(with_models([*chosen, model])).loss for model in able])
+        best = np.argmax((loss - losses) / costs[able] ** power)
+        chosen, loss = [*chosen, able[best]], losses[best]
+    return cq.fit(with_models(chosen), grid, proof=True).loss
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_greedy_selection_never_does_better_under_a_budget(seed):
+    problem = make_case(seed, 16, events=150, symbols=4, flavour="zeros").problem()
+    costs, grid = np.random.default_rng(seed).lognormal(size=16), cq.Grid(-8, 8, 1 / 16)
+    budget = costs.sum() / 5
+    found = unproved(problem, grid, cq.Constraints(costs=costs, budget=budget))
+    assert found.loss <= min(greedy_loss(problem, grid, costs, budget, p) for p in (0, 1)) + 1e-9

@@ -51,23 +51,16 @@ def test_the_ground_state_is_the_models_best_feasible_point(encoding, pool, cons
     assert qubo.decode_all(bits[energies < energies.min() + 1e-9]).valid.all()
 
 
-@pytest.mark.parametrize(("sampler", "share"), [("auto", 0.99), ("neal", 0.95)])
-def test_the_true_optimum_is_nearly_always_found(sampler, share):
-    found = []
-    for seed in range(280):
+def test_the_true_optimum_is_found_without_the_proof():
+    for seed in range(112):
         case, grid, constraints, best = selection_case(seed)
         problem = case.problem()
-        solution = cq.fit(
-            problem, grid, constraints=constraints, reduction="window", sampler=sampler
-        )
+        solution = cq.fit(problem, grid, constraints=constraints, reduction="window", proof=False)
         assert satisfies(solution.weights, problem.names, case.pool, constraints)[0]
         assert np.isin(solution.weights, grid.levels).all()
         assert solution.lower_bound <= best
         assert solution.loss == pytest.approx(case.losses(solution.weights)[0], abs=1e-12)
-        assert solution.loss <= solution.baselines.rounding + 1e-12
-        assert solution.loss < np.inf
-        found.append(solution.loss <= best + 1e-9)
-    assert np.mean(found) >= share
+        assert solution.loss == pytest.approx(best, abs=1e-9)
 
 
 def test_it_does_not_enumerate(monkeypatch):
@@ -76,7 +69,7 @@ def test_it_does_not_enumerate(monkeypatch):
     monkeypatch.setattr(
         Objective, "losses", lambda self, w: scored.append(len(w)) or losses(self, w)
     )
-    assert cq.fit(case.problem(), grid, reduction="window").loss == pytest.approx(best)
+    assert cq.fit(case.problem(), grid, reduction="window", proof=False).loss == pytest.approx(best)
     assert sum(scored) < 7**6 / 500
 
 

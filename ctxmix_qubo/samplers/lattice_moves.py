@@ -4,15 +4,15 @@ Correlated models make one weight's step costly, though some steps of many weigh
 cheap. Lattice reduction finds a set of those from which every grid point can be reached.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ctxmix_qubo.qubo.level_model import LevelModel
+from ctxmix_qubo.space.babai import stiffened
 from ctxmix_qubo.support.arrays import Bools, Floats, Ints
 from ctxmix_qubo.support.compiling import compiled
 
-_RIDGE = 1e-5  # of the diagonal: duplicate models do not drift apart to the ends of the grid
 _NOISE = 1 << 14  # exponential variates that a read draws, and uses again at random offsets
 
 
@@ -29,10 +29,8 @@ class Lattice:
     def of(cls, model: LevelModel, free: Bools) -> "Lattice":
         """The moves of the `free` weights, whose levels are evenly spaced."""
         lowest, steps = model.lowest, model.space.levels.spacing(model.anchor)
-        diagonal = np.diag(lowest.hessian)
-        ridge = _RIDGE * diagonal + 1e-14 * diagonal.max() + 1e-30
-        hessian = (lowest.hessian + np.diag(ridge)) * np.outer(steps, steps)
-        slope = (lowest.slope(model.anchor) + ridge * (model.anchor - lowest.centre)) * steps
+        stiff = replace(lowest, hessian=stiffened(lowest.hessian))
+        hessian, slope = stiff.hessian * np.outer(steps, steps), stiff.slope(model.anchor) * steps
         moves = np.eye(len(free))[free]
         if model.space.sums_to_one:
             moves = moves[1:] - moves[0]
@@ -110,9 +108,10 @@ def _anneal(
             change = gram[move, move] / 2 - abs(fields[move])
             if change >= temperature * noise[offsets[sweep] + move]:
                 continue
-            sign, outside = np.int32(-1 if fields[move] > 0 else 1), 0
+            sign, outside = np.int32(-1 if fields[move] > 0 else 1), False
             for i in range(len(indices)):
-                outside |= np.uint32(indices[i] + sign * moves[move, i]) >= np.uint32(sizes[i])
+                index = indices[i] + sign * moves[move, i]
+                outside |= (index < 0) | (index >= sizes[i])
             if outside:
                 continue
             for i in range(len(indices)):

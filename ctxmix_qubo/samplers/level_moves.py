@@ -31,7 +31,7 @@ class Pairs:
         self._mildest = max(mild, self._hottest / 32)
         Pairs._left_to_interpret -= proposals
         brief = Pairs._left_to_interpret > 0 and "numba" not in sys.modules
-        self._kernel = _anneal if brief else _compiled_anneal()
+        self._kernel: Callable[..., Ints] = _anneal if brief else _compiled_anneal()
 
     def read(self, heat: float, sweeps: int, generator: np.random.Generator) -> Ints:
         """The best levels that one anneal visits. `heat` is from 0 to 1."""

@@ -10,13 +10,13 @@ from ctxmix_qubo.qubo.model import Model, Reads
 from ctxmix_qubo.samplers.base import LocalSampler, Seeds, calls_option, reads_option
 from ctxmix_qubo.samplers.level_moves import Pairs
 from ctxmix_qubo.space.levels import evenly_spaced
+from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Bools, Floats, Ints
 from ctxmix_qubo.support.options import lists_options, option
 from ctxmix_qubo.support.parallel import ordered_map
 
 _LATTICE_SIZES = range(13, 513)  # pairs do for fewer weights, and more take too long to reduce
 _LATTICE_SWEEPS = 4  # along a lattice for each one of pairs, whose moves are costlier to propose
-_MOST_PROPOSALS = 1 << 16  # of pairs in one read, by default
 _BRIEF = 1 << 16  # proposals in all, which threads would not speed up
 
 Reader = Callable[[float, int, np.random.Generator], Ints]
@@ -43,7 +43,7 @@ class Levels(LocalSampler):
     def sample(self, model: LevelModel, seeds: Seeds) -> Floats:
         """The best point of each read, as (num_reads, n) weights."""
         space, n = model.space, len(model.anchor)
-        suited = int(np.clip(space.room * min(n, 32) // 2, 16, max(_MOST_PROPOSALS // n, 16)))
+        suited = _suited_sweeps(model.space)
         sweeps, free = self.num_sweeps or suited, _on_a_lattice(model)
         proposals = self.num_reads * sweeps * n
         readers: list[tuple[Reader, int]] = []
@@ -64,6 +64,13 @@ class Levels(LocalSampler):
         jobs = list(enumerate(seeds.take(self.num_reads)))
         reads = map(read, jobs) if proposals <= _BRIEF else ordered_map(read, jobs)
         return space.levels.at(np.array(list(reads)))
+
+
+def _suited_sweeps(space: Space) -> int:
+    """More for more models, until the work of a read would be out of proportion to the fit's."""
+    n = len(space.names)
+    most = (1 << 21) // n**2 if space.limits else (1 << 17) // n
+    return max(min(space.room * min(n, 32) // 2, most), 8 if n > 256 else 16)
 
 
 def _on_a_lattice(model: LevelModel) -> Bools:

@@ -1,5 +1,6 @@
 """The best grid point so far, by the true objective."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,22 +9,25 @@ from ctxmix_qubo.loss.newton import Optimum, hessian_is_cheap
 from ctxmix_qubo.loss.objective import Expansion, Objective
 from ctxmix_qubo.qubo.model import Reads
 from ctxmix_qubo.solution import TIE
-from ctxmix_qubo.space.neighbours import best_neighbours
+from ctxmix_qubo.space.neighbours import distinct_rows
 from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Floats
 
 # Points of infinite loss rank above all others, and among themselves by how many events they
 # rule out, so that a search can walk from them to a finite one.
 _IMPOSSIBLE = 1e200
-_MOST_DRAWS = 16  # batches to score in search of finite losses
 _FINE = 1e-4  # an excess over the continuous optimum that a costly new model would not reduce
+
+
+def _keys(points: Floats) -> list[bytes]:
+    return [point.tobytes() for point in points + 0.0]  # without negative zeros
 
 
 class Incumbent:
     def __init__(self, objective: Objective, space: Space, start: Floats | None = None) -> None:
         self.objective, self.space = objective, space
         # Scoring a few points costs little more than reading the events does.
-        self._affordable = max((1 << 21) // objective.terms, 8)
+        self.affordable = max((1 << 21) // objective.terms, 8)
         self.weights: Floats = np.zeros(len(space.names))
         self.rank = np.inf
         self._ranks: dict[bytes, float] = {}
@@ -38,12 +42,12 @@ class Incumbent:
     def know(self, point: Floats, value: float) -> None:
         """Offer a point that has been scored already."""
         if np.isfinite(value):
-            self._ranks[(point + 0.0).tobytes()] = value
+            self._ranks[_keys(point[None])[0]] = value
         self.offer(point[None])
 
     def offer(self, points: Floats) -> Floats:
         """Score feasible points, keep the best, and return their values."""
-        keys = [point.tobytes() for point in points + 0.0]
+        keys = _keys(points)
         fresh = list({key: i for i, key in enumerate(keys) if key not in self._ranks}.values())
         if fresh:
             ranks = self.objective.values(points[fresh])
@@ -59,39 +63,24 @@ class Incumbent:
         return np.where(ranks < _IMPOSSIBLE, ranks, np.inf)
 
     def score(self, reads: Reads) -> Floats:
-        """Offer the valid reads; where scoring is costly, those of least energy."""
-        values = np.full(len(reads.valid), np.inf)
-        points, energies = reads.weights[reads.valid], reads.energy[reads.valid]
-        values[reads.valid] = self._offer_lowest(points, energies, self._affordable)
-        return values
+        """Offer the valid reads; where scoring is costly, those of least energy.
 
-    def offer_neighbours(self, quadratic: Expansion) -> None:
-        """Score the model's best points within two weights of the incumbent."""
-        quota = min(self._affordable, 32)
-        count = quota * (_MOST_DRAWS if self.space.sums_to_one else 1)
-        points = best_neighbours(quadratic, self.space, self.weights, count)
-        self._offer_lowest(points, quadratic.values(points), quota)
-
-    def _offer_lowest(self, points: Floats, energies: Floats, quota: int) -> Floats:
-        """A model cannot see a linear pool's zeros, so this draws on until `quota` are finite."""
-        keys = [point.tobytes() for point in points + 0.0]
-        order = np.argsort(energies, kind="stable")
-        distinct = list({keys[i]: i for i in order}.values())
-        values: dict[bytes, float] = {}
-        for first in range(0, len(distinct), quota):
-            batch = distinct[first : first + quota]
-            values.update(zip((keys[i] for i in batch), self.offer(points[batch]), strict=True))
-            if np.isfinite(list(values.values())).sum() >= quota:
+        A model cannot see a linear pool's zeros, so this draws on until enough are finite.
+        """
+        valid = np.flatnonzero(reads.valid)
+        order = valid[np.argsort(reads.energy[valid], kind="stable")]
+        distinct, finite = distinct_rows(reads.weights[order]), 0
+        for first in range(0, len(distinct), self.affordable):
+            finite += np.isfinite(self.offer(distinct[first : first + self.affordable])).sum()
+            if finite >= self.affordable:
                 break
-        return np.array([values.get(key, np.inf) for key in keys])
+        ranks = np.full(len(reads.valid), np.inf)
+        ranks[valid] = [self._ranks.get(key, np.inf) for key in _keys(reads.weights[valid])]
+        return np.where(ranks < _IMPOSSIBLE, ranks, np.inf)
 
-    def descend(self, quadratic: Expansion) -> None:
-        """Move to better neighbours until there is none."""
-        while True:
-            before = self.rank
-            self.offer_neighbours(quadratic)
-            if self.rank == before:
-                return
+    def ranked(self) -> Iterator[Floats]:
+        """Every point that has been scored, best first."""
+        return map(np.frombuffer, sorted(self._ranks, key=self._ranks.__getitem__))
 
     def at_bound(self, optimum: Optimum) -> bool:
         return self.value - optimum.lower_bound < TIE / 2

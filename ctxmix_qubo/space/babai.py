@@ -6,40 +6,47 @@ from ctxmix_qubo.loss.objective import Expansion
 from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Bools, Floats
 
-_RIDGE = 1e-6  # of the diagonal: enough for duplicate models, and for a Hessian in float32
 
+class Elimination:
+    """A Cholesky factorisation of `matrix`, with the caller choosing the pivots.
 
-class _Pinning:
-    """A quadratic's lowest point, as its free weights are pinned one by one.
-
-    This is a Cholesky factorisation of the inverse Hessian, with the caller choosing the pivots.
+    Each pivot sets one entry of `vector`, and the loose entries follow as `matrix` ties them.
     """
 
-    def __init__(self, lowest: Expansion, free: Bools, sums_to_one: bool) -> None:
-        self.models = np.flatnonzero(free)
-        self.weights = lowest.centre[free]
-        self.loose = np.ones(len(self.models), dtype=bool)
-        hessian = lowest.hessian[np.ix_(free, free)]
-        diagonal = np.diag(hessian)
-        ridge = _RIDGE * diagonal + 1e-14 * diagonal.max(initial=0) + 1e-30
-        self._inverse = np.linalg.inv(hessian + np.diag(ridge))
-        if sums_to_one and free.any():
-            sums = self._inverse.sum(axis=0)
-            self._inverse -= np.outer(sums, sums / sums.sum())
-        self._least = 1e-12 / (diagonal + ridge)
-        # Moving a weight by d, with the loose ones following, costs d² / (2 · its play).
-        self.play = np.maximum(np.diag(self._inverse), self._least)
-        self._factor, self._pinned = np.empty_like(hessian), 0
+    def __init__(self, matrix: Floats, vector: Floats, least: Floats) -> None:
+        self.vector, self.loose = vector.copy(), np.ones(len(vector), dtype=bool)
+        self.diagonal = np.maximum(np.diag(matrix), least)  # of what is left of the matrix
+        self._matrix, self._least = matrix, least
+        self._factor, self._pinned = np.empty_like(matrix), 0
 
-    def pin(self, index: int, level: float) -> None:
-        done, root = self._factor[: self._pinned], np.sqrt(self.play[index])
+    def pin(self, index: int, value: float) -> None:
+        done, root = self._factor[: self._pinned], np.sqrt(self.diagonal[index])
         self.loose[index] = False
-        row = np.where(self.loose, self._inverse[index] - done[:, index] @ done, 0) / root
-        self.weights += row * ((level - self.weights[index]) / root)
-        self.weights[index] = level
-        self.play = np.maximum(self.play - row**2, self._least)
+        row = (self._matrix[index] - done[:, index] @ done) * (self.loose / root)
+        self.vector += row * ((value - self.vector[index]) / root)
+        self.vector[index] = value
+        self.diagonal = np.maximum(self.diagonal - row * row, self._least)
         self._factor[self._pinned] = row
         self._pinned += 1
+
+
+def _following(lowest: Expansion, free: Bools, sums_to_one: bool) -> Elimination:
+    """The free weights of a quadratic's lowest point, which stay lowest as some are pinned.
+
+    Pinning one at a distance d costs d² / (2 · its entry of the diagonal).
+    """
+    hessian = stiffened(lowest.hessian[np.ix_(free, free)])
+    inverse = np.linalg.inv(hessian)
+    if sums_to_one and free.any():
+        sums = inverse.sum(axis=0)
+        inverse -= np.outer(sums, sums / sums.sum())
+    return Elimination(inverse, lowest.centre[free], 1e-12 / np.diag(hessian))
+
+
+def stiffened(hessian: Floats) -> Floats:
+    """Positive definite, even with duplicate models or from sums in float32."""
+    diagonal = np.diag(hessian)
+    return hessian + np.diag(1e-5 * diagonal + 1e-14 * diagonal.max(initial=0) + 1e-30)
 
 
 def round_in_turn(lowest: Expansion, space: Space) -> Floats:
@@ -50,29 +57,29 @@ def round_in_turn(lowest: Expansion, space: Space) -> Floats:
     """
     levels, point = space.levels, lowest.centre.copy()
     free = (levels.low < point) & (point < levels.high)
-    pinning, steps = _Pinning(lowest, free, space.sums_to_one), levels.spacing(point)[free]
-    for _ in pinning.models:
-        index = int(np.where(pinning.loose, pinning.play / steps**2, np.inf).argmin())
-        own, aim = levels[pinning.models[index]], pinning.weights[index]
+    models = np.flatnonzero(free)
+    pinning, steps = _following(lowest, free, space.sums_to_one), levels.spacing(point)[free]
+    for _ in models:
+        index = int(np.where(pinning.loose, pinning.diagonal / steps**2, np.inf).argmin())
+        own, aim = levels[models[index]], pinning.vector[index]
         if space.sums_to_one:
-            aim = min(aim, pinning.weights[pinning.loose].sum())
+            aim = min(aim, pinning.vector[pinning.loose].sum())
         above = min(own.searchsorted(aim), len(own) - 1)
         pinning.pin(index, own[above - (above > 0 and 2 * aim < own[above] + own[above - 1])])
-    point[free] = pinning.weights
+    point[free] = pinning.vector
     return point
 
 
 def drop_in_turn(lowest: Expansion, space: Space) -> Bools:
     """A choice of models within the limits: those that go are the least missed for their cost."""
-    kept = (lowest.centre != 0) & space.affordable(np.diag(~space.forced) | space.forced)
-    kept |= space.forced
-    pinning = _Pinning(lowest, kept, space.sums_to_one)
+    kept = space.forced | (lowest.centre != 0) & space.can_join(space.forced)
+    models, pinning = np.flatnonzero(kept), _following(lowest, kept, space.sums_to_one)
     optional = ~space.forced[kept]
     while broken := [own for own in space.limits if kept @ own.costs > own.allowance]:
-        saving = sum(own.costs[pinning.models] / own.costs.sum() for own in broken)
-        weights = np.maximum(pinning.weights, 0) if space.sums_to_one else pinning.weights
+        saving = sum(own.costs[models] / own.costs.sum() for own in broken)
+        weights = np.maximum(pinning.vector, 0) if space.sums_to_one else pinning.vector
         able = np.flatnonzero(pinning.loose & optional & (saving > 0))
-        index = able[(weights[able] ** 2 / (pinning.play * saving)[able]).argmin()]
+        index = able[(weights[able] ** 2 / (pinning.diagonal * saving)[able]).argmin()]
         pinning.pin(index, 0.0)
-        kept[pinning.models[index]] = False
+        kept[models[index]] = False
     return space.first_affordable(np.where(kept, np.inf, np.abs(lowest.centre)))

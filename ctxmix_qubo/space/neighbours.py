@@ -11,15 +11,18 @@ _JUMPS = np.array([1, 2, 3, 4, 6, 8, 16, 32, 64])
 _MOST_PAIRS = 1 << 16
 
 
-def best_neighbours(quadratic: Expansion, space: Space, point: Floats, count: int) -> Floats:
+def best_neighbours(
+    quadratic: Expansion, space: Space, point: Floats, count: int, far: bool = True
+) -> Floats:
     """Up to `count` feasible points that differ from `point` in one or two weights, best first.
 
-    One weight jumps by some levels or to zero. A second then takes a level next to its best
-    value, or zero; in the linear pool it takes what the first gave up.
+    One weight jumps by some levels or to zero; unless `far`, by one level, or to make room under
+    limits. A second then takes a level next to its best value, or zero; in the linear pool it
+    takes what the first gave up.
     """
     slope, hessian, levels = quadratic.slope(point), quadratic.hessian, space.levels
     diagonal, n = np.diag(hessian), len(point)
-    movers, moved = _first_moves(space, point, slope, diagonal)
+    movers, moved = _first_moves(space, point, slope, diagonal, far)
     step = (moved - point[movers])[:, None]
     change = step * (slope[movers, None] + 0.5 * step * diagonal[movers, None])
     pull = slope + step * hessian[movers]
@@ -51,13 +54,13 @@ def best_neighbours(quadratic: Expansion, space: Space, point: Floats, count: in
 
 
 def _first_moves(
-    space: Space, point: Floats, slope: Floats, diagonal: Floats
+    space: Space, point: Floats, slope: Floats, diagonal: Floats, far: bool
 ) -> tuple[Ints, Floats]:
     levels, here = space.levels, space.levels.nearest(point)
-    jumps = -_JUMPS if space.sums_to_one else np.concatenate([-_JUMPS, _JUMPS])
-    indices = np.sort(
-        np.clip(np.vstack([here + jumps[:, None], levels.zero]), 0, levels.sizes - 1), 0
-    )
+    jumps = _JUMPS if far else _JUMPS[:1]
+    jumps = -jumps if space.sums_to_one else np.concatenate([-jumps, jumps])
+    targets = np.vstack([here + jumps[:, None], levels.zero if far or space.limits else here])
+    indices = np.sort(np.clip(targets, 0, levels.sizes - 1), 0)
     fresh = (indices != here) & (np.diff(indices, axis=0, prepend=-1) > 0)
     movers, moved = np.nonzero(fresh)[1], levels.at(indices)[fresh]
     step = moved - point[movers]

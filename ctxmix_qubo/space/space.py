@@ -139,19 +139,26 @@ class Space:
                     f"the included models ({names}) need {kept @ limit.costs:g}, "
                     f"but {limit.name} is {limit.cap:g}"
                 )
-        candidates = np.flatnonzero(~kept & (self.levels.sizes > 1))
-        if not kept.any() and not self.affordable(np.eye(len(kept), dtype=bool)[candidates]).any():
+        if not kept.any() and not self.can_join(kept).any():
             raise Unsatisfiable("the constraints leave no model to use: none is within the budget")
-        for model in candidates[np.argsort(-priority[candidates], kind="stable")]:
-            kept[model] = True
-            kept[model] = self.affordable(kept)
+        queue = np.argsort(-priority, kind="stable")
+        while len(queue := queue[self.can_join(kept)[queue]]):
+            kept[queue[0]] = True
         return kept
+
+    def can_join(self, used: Bools) -> Bools:
+        """Whether each other model could be used as well."""
+        able = ~used & (self.levels.sizes > 1)
+        for limit in self.limits:
+            able &= used @ limit.costs + limit.costs <= limit.allowance
+        return able
 
     def alone(self) -> Bools:
         """Whether each model may have weight 1 while all others have 0."""
         has_one = self.levels.snap(np.ones(len(self.names))) == 1
         others_free = self.forced.sum() == self.forced
-        return has_one & others_free & self.affordable(np.eye(len(self.names), dtype=bool))
+        within = [limit.costs <= limit.allowance for limit in self.limits]
+        return np.all([has_one, others_free, *within], axis=0)
 
     def window(self, anchor: Floats, target: Floats, width: int) -> "Space":
         """`width` adjacent levels of each model: centred on `target`, but reaching `anchor`.
