@@ -46,7 +46,7 @@ class CodedArray:
     """Numbers of which there are few, kept as positions in a table. Indexing looks them up."""
 
     def __init__(self, codes: Stored, table: Floats) -> None:
-        self.codes, self.table, self.dtype = codes, table, table.dtype
+        self.codes, self.table, self.dtype = codes, table, np.dtype(np.float64)
         self.shape, self.ndim = codes.shape, codes.ndim
         self.size, self.nbytes = codes.size, codes.nbytes
 

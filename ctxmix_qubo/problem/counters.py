@@ -13,9 +13,9 @@ from ctxmix_qubo.support.compiling import compiled
 PRIOR = 0.4
 LIMIT = 255
 
-_LOG_COUNTS = np.log(np.arange(LIMIT + 1) + PRIOR).astype(np.float32)
-# The log odds for each state, which is 256 · zeros + ones.
-LOGITS = (_LOG_COUNTS - _LOG_COUNTS[:, None]).ravel().astype(np.float64)
+_STRIDE = 257  # a state is _STRIDE · zeros + ones; with 256, common ones would collide in the cache
+_LOG_COUNTS = np.log(np.arange(_STRIDE) + PRIOR).astype(np.float32)
+LOGITS = (_LOG_COUNTS - _LOG_COUNTS[:LIMIT, None]).ravel()  # of each state
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -55,7 +55,7 @@ def predict_in_context(symbols: Ints, contexts: Ints, states: Ints) -> None:
             for place in range(8):
                 bit = (symbols[position] >> (7 - place)) & 1
                 zeros, ones = counts[partial_byte, 0], counts[partial_byte, 1]
-                states[8 * position + place] = 256 * zeros + ones
+                states[8 * position + place] = _STRIDE * zeros + ones
                 counts[partial_byte, bit] += 1
                 if counts[partial_byte, bit] == LIMIT:
                     counts[partial_byte, 0] >>= 1
