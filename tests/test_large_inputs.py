@@ -25,7 +25,7 @@ def test_a_memory_map_is_not_copied(command):
     truth = rng.normal(size=(events, 1))
     values[:] = truth + rng.normal(size=values.shape)
     np.save("y.npy", rng.logistic(size=events) < truth[:, 0])
-    cq.fit(make_case(0, 2).problem())  # imports
+    command.json("fit", "p.npy", "--outcome-file", "y.npy", "--scale", "logit")  # imports
     tracemalloc.start()
     try:
         result = command.json("fit", "p.npy", "--outcome-file", "y.npy", "--scale", "logit")

@@ -192,3 +192,9 @@ def test_a_linear_pool_of_far_more_models_than_events(kind, high, hessian_sizes)
     assert solution.weights.sum() == pytest.approx(1, abs=1e-12)
     assert 0 <= solution.gap < 1e-9
     assert max(hessian_sizes) < 500
+
+
+def test_a_singular_hessian_in_single_precision_is_not_indefinite():
+    logits, outcomes = alike_models(100, 400)
+    objective = binary_problem(logits + 3 * logits[:, :1], outcomes).objective
+    assert np.linalg.eigvalsh(objective.expand(np.zeros(400), np.float32).hessian).min() > 0

@@ -126,6 +126,8 @@ class Objective:
             lambda block: (*block.derivatives(weights, precision), block.mass.sum())
         )
         value, gradient, hessian = float(loss / mass), gradient / mass, hessian / mass
+        if precision == np.float32:  # rounding must not leave a singular Hessian indefinite
+            hessian.flat[:: self.n_models + 1] *= 1 + 5e-7 * np.sqrt(self.n_models)
         if self.shrinkage:
             value += float(self.shrinkage.values(weights))
             gradient += self.shrinkage.gradient(weights)
