@@ -146,7 +146,7 @@ def test_one_column_on_another_scale(factor, events, models):
 def test_a_descent_that_stops_short_says_so(verb, monkeypatch):
     problem = binary_problem(*alike_models(200, 3))
     assert not verb(problem).notes
-    monkeypatch.setattr(newton, "_MOST_STEPS", 1)
+    monkeypatch.setattr(newton, "MOST_STEPS", 1)
     assert "certain only to within" in verb(problem).notes[-1]
 
 
@@ -198,3 +198,10 @@ def test_a_singular_hessian_in_single_precision_is_not_indefinite():
     logits, outcomes = alike_models(100, 400)
     objective = binary_problem(logits + 3 * logits[:, :1], outcomes).objective
     assert np.linalg.eigvalsh(objective.expand(np.zeros(400), np.float32).hessian).min() > 0
+
+
+def test_many_models_of_which_none_has_curvature_in_the_sample():
+    logits, outcomes = alike_models(3000, 160)
+    weight = np.arange(3000) % 5 > 0  # the sample takes every fifth event
+    solution = cq.relax(binary_problem(logits, outcomes, sample_weight=weight))
+    assert solution.loss == pytest.approx(lbfgsb_optimum(logits[weight], outcomes[weight], None))

@@ -9,9 +9,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ctxmix_qubo.loss.descent import Descent
 from ctxmix_qubo.loss.objective import Expansion, Objective
 from ctxmix_qubo.loss.region import Region
 from ctxmix_qubo.support.arrays import Bools, Floats
+from ctxmix_qubo.support.progress import track
 
 _MEMORY = 12
 _STIFF_DIRECTIONS = 24
@@ -37,7 +39,7 @@ class _RoughHessian:
         stiff = stiff.astype(np.float64)
         strengths, axes = np.linalg.eigh(stiff @ stiff.T / bulk)
         # A sample of unrelated models has eigenvalues up to this (Marchenko and Pastur).
-        real = strengths > 1.5 * (1 + np.sqrt(len(point) / len(rows))) ** 2
+        real = strengths > 1.5 * (1 + np.sqrt(len(point) / max(len(rows), 1))) ** 2
         self._stiff = axes[:, real].T @ stiff / np.sqrt(bulk)
         self.restrict(np.ones(len(point), dtype=bool))
 
@@ -52,7 +54,23 @@ class _RoughHessian:
         return (scaled - (self._free_stiff @ scaled) @ self._correction) * self._scales
 
 
-def steps(objective: Objective, region: Region, here: Expansion) -> Iterator[Expansion]:
+def descend(descent: Descent, start: Floats | None) -> None:
+    """Go on while it gains a digit for the price of one Newton step."""
+    descent.begin(start, None)
+    if descent.done:
+        return
+    objective, models = descent.objective, descent.objective.n_models
+    # In passes: a little grace, a Hessian, and solving with it.
+    patience = 20 + models // 40 + min(models**2 // (20 * objective.terms), 1000)
+    mark, waited = descent.slack, 0
+    for there in track(_steps(objective, descent.region, descent.here), "quasi-Newton steps"):
+        descent.move(there)
+        mark, waited = (descent.slack, 0) if descent.slack < mark / 10 else (mark, waited + 1)
+        if descent.done or waited > patience:
+            return
+
+
+def _steps(objective: Objective, region: Region, here: Expansion) -> Iterator[Expansion]:
     """Where the descent stands after each pass over the events, until it can find no step."""
     rough = _RoughHessian(objective, region.project(np.zeros(objective.n_models)))
     pairs: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
