@@ -11,7 +11,7 @@ from benchmarks.harness import Settings
 
 NAMES = (
     *("startup", "relax", "table", "window", "selection", "proof", "reading"),
-    *("chip", "quantum", "scale", "features", "generalisation"),
+    *("chip", "exchange", "quantum", "scale", "features", "generalisation"),
 )
 
 

@@ -225,3 +225,22 @@ def test_samples_that_cannot_be_trusted(qubo, name, text, message):
     Path(name).write_text(text)
     with pytest.raises(cq.InputError, match=message):
         qubo.decode(read_samples(name, qubo))
+
+
+def test_another_round_is_built_at_the_weights_of_the_last(command):
+    case = make_case(0, 8, events=300, symbols=2, flavour="correlated")
+    np.savez("data.npz", predictions=case.predictions[..., 1], outcomes=case.target[:, 1])
+    options = ("data.npz", "--grid", "-1:1:1/8", "--max-models", 3, "--shrinkage", 0)
+    best = command.json("fit", *options, "-o", "best.json")
+    sample = {f"w{i}": 8 * weight for i, weight in enumerate(best["weights"].values())}
+    sample |= {f"use{i}": 1 for i in range(8)}
+    errors = []
+    for start in ((), ("--start", "best.json")):
+        command.text("export", *options, *start, "-o", "model.cqm")
+        errors.append(
+            cq.load_decoder("model.cqm.json")[0].decode_all(sample).energy[0] - best["loss"]
+        )
+    assert abs(errors[1]) < 1e-12 < 1e-6 < abs(errors[0])
+    again = ("export", *options, "--start", "best.json", "-o", "model")
+    assert "meet the constraints" in command.error(*again, "--max-models", 1)
+    assert "is an input" in command.error(*again, "-o", "best")

@@ -6,7 +6,7 @@ from typing import Any
 
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.qubo.encodings import ENCODINGS
-from ctxmix_qubo.qubo.qubo import Qubo
+from ctxmix_qubo.qubo.qubo import Qubo, Weights
 from ctxmix_qubo.qubo.reductions.base import Backend, Reduction
 from ctxmix_qubo.qubo.reductions.table import Table, table_is_quick
 from ctxmix_qubo.qubo.reductions.window import Window
@@ -116,8 +116,16 @@ class Plan:
         with self.sampler.start(seed) as run:
             return search(self.task, self.method, run, hint)
 
-    def first_qubo(self) -> Qubo:
-        return first_model(self.task, self.method.reduction, self.method.backend).qubo
+    def first_qubo(self, start: Weights | None = None) -> Qubo:
+        reduction, space, hint = self.method.reduction, self.task.space, None
+        if start is not None:
+            given = self.task.problem.weight_vector(start)
+            hint = space.levels.snap(given)
+            if reduction.cold:
+                raise InputError(f"the {reduction.name} reduction takes no start; use another")
+            if abs(hint - given).max() > 1e-9 or not space.feasible(hint):
+                raise InputError("the start must lie on the grid, and meet the constraints")
+        return first_model(self.task, reduction, self.method.backend, hint).qubo
 
 
 def _auto_reduction(

@@ -5,7 +5,7 @@ from typing import Any
 
 from ctxmix_qubo.api.plan import Plan, ReductionLike
 from ctxmix_qubo.problem import Problem
-from ctxmix_qubo.qubo.qubo import Qubo
+from ctxmix_qubo.qubo.qubo import Qubo, Weights
 from ctxmix_qubo.qubo.reductions.base import Backend
 from ctxmix_qubo.search.proof import ProofLike, Prover
 from ctxmix_qubo.solution import Solution
@@ -93,10 +93,14 @@ def formulate(
     constraints: Constraints | None = None,
     encoding: str | None = None,
     reduction: ReductionLike = "auto",
+    start: Weights | None = None,
 ) -> Qubo:
     """Build the QUBO of a fit's first round, to sample as you like.
 
-    The arguments are `fit`'s. The penalties are strong enough that the ground state is valid.
+    The penalties are strong enough that the ground state is valid. Most arguments are `fit`'s.
+
+    Args:
+        start: an earlier round's weights, to build at if they beat the usual start.
 
     Returns:
         A `Qubo`, whose `bqm` goes to any dimod sampler and whose `decode` takes the samples.
@@ -107,5 +111,6 @@ def formulate(
     >>> qubo.decode(dimod.ExactSolver().sample(qubo.bqm)).named_weights
     {'a': 0.5, 'b': 0.0}
     """
+    reduction = "window" if start is not None and reduction == "auto" else reduction
     plan = Plan.of(problem, grid, constraints, encoding, reduction, "auto")
-    return replace(plan, method=replace(plan.method, backend=Backend(encoding))).first_qubo()
+    return replace(plan, method=replace(plan.method, backend=Backend(encoding))).first_qubo(start)

@@ -16,6 +16,7 @@ from ctxmix_qubo.qubo.samples import Samples
 from ctxmix_qubo.space.levels import evenly_spaced
 from ctxmix_qubo.space.simplex import parts_of_one
 from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.task import Task
 
 if TYPE_CHECKING:
     import dimod
@@ -136,6 +137,13 @@ class IntegerProgram:
         valid = np.isclose(weights, exact, 1e-8, 1e-9).all(axis=1) & self._space.feasible(weights)
         energy = self.levels.quadratic.values(weights)
         return Reads(weights, valid, energy, samples.counts, samples=samples.raw)
+
+
+def model_at_start(task: Task) -> LevelModel:
+    """For a QUBO that has no model over levels of its own."""
+    near = task.space.limits and np.isfinite(task.babai_value)
+    quadratic = task.objective.expand(task.babai, np.float64) if near else task.optimum.expansion
+    return LevelModel(quadratic, task.space, task.babai)
 
 
 def _even_runs(levels: Floats) -> Iterator[Floats]:

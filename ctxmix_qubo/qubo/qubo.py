@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.qubo.codes import Code
-from ctxmix_qubo.qubo.constrained import IntegerProgram
+from ctxmix_qubo.qubo.constrained import IntegerProgram, model_at_start
 from ctxmix_qubo.qubo.decoding import Outline, best_solution, read_samples
 from ctxmix_qubo.qubo.hamiltonian import Hamiltonian
 from ctxmix_qubo.qubo.level_model import LevelModel
@@ -80,6 +80,7 @@ class Qubo(Model):
     extra: Auxiliary = Auxiliary()
     polish: bool = True  # whether a fit may improve on its reads
     outline: Outline | None = None
+    whole: LevelModel | None = None  # the model over all levels, of which a window is a part
     constrained: IntegerProgram | None = None  # if that was sent or exported in its place
 
     @property
@@ -159,11 +160,10 @@ class Qubo(Model):
             return self.constrained
         if self.task is None:
             raise InputError("this QUBO was loaded without its data, so it can only decode")
-        task = self.task
-        return IntegerProgram(LevelModel(task.optimum.expansion, task.space, task.rounded))
+        return IntegerProgram(self.whole or model_at_start(self.task))
 
     def to_cqm(self) -> "dimod.ConstrainedQuadraticModel":
-        """The objective to second order at the continuous optimum, over the whole grid.
+        """The objective to second order, over the whole grid.
 
         Returns:
             A model of integer levels, in which `Σw = 1`, `max_models` and `budget` are real

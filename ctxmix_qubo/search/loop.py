@@ -93,8 +93,10 @@ def start(task: Task, reduction: Reduction, hint: Floats | None = None) -> Incum
     return incumbent
 
 
-def first_model(task: Task, reduction: Reduction, backend: Backend) -> Model:
-    return next(reduction.rounds(task, start(task, reduction), backend))
+def first_model(
+    task: Task, reduction: Reduction, backend: Backend, hint: Floats | None = None
+) -> Model:
+    return next(reduction.rounds(task, start(task, reduction, hint), backend))
 
 
 def _sample(task: Task, method: Method, run: Run, incumbent: Incumbent) -> _Sampled:

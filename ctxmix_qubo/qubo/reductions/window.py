@@ -52,7 +52,10 @@ class Window(Reduction):
         return self.penalty_scale != 1 or bool(self.narrow)
 
     def rounds(self, task: Task, best: Best, backend: Backend) -> Rounds:
-        model = first = LevelModel(task.optimum.expansion, task.space, best.weights)
+        # Limits keep the answer far from the continuous optimum, and the start is nearer.
+        near = backend.metered and task.space.limits
+        quadratic = best.expansion(task.optimum) if near else task.optimum.expansion
+        model = first = LevelModel(quadratic, task.space, best.weights)
         penalty = PenaltyShare(task.space, backend)
         while True:
             before = best.rank
@@ -103,6 +106,7 @@ class _WindowModel(Model):
             details={"penalties": penalties.tolist(), "strengths": strengths},
             anchor=model.anchor,
             surrogate=model.quadratic.values,
+            whole=self.whole,
             extra=weights.auxiliary,
             polish=options.polish,
         )

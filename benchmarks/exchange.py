@@ -1,0 +1,97 @@
+"""Round trips by file through SCIP and OpenJij, judged by the proven weights."""
+
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import dimod
+import numpy as np
+import openjij
+import pyscipopt
+
+import ctxmix_qubo as cq
+from benchmarks import inputs
+from benchmarks.harness import Settings, table
+from ctxmix_qubo.io.sample_files import read_samples
+
+MAX_MODELS = 3
+_ROUNDS = 4
+_NODES = 20_000  # and not seconds, so that the result is the same on any machine
+
+
+def with_scip(model: Path, _decoder: Path) -> Path:
+    solver, solution = pyscipopt.Model(), model.with_name("best.sol")
+    solver.hideOutput()
+    solver.readProblem(str(model))
+    solver.setParam("limits/nodes", _NODES)
+    solver.setParam("numerics/feastol", 1e-9)  # it holds a quadratic objective only to this
+    solver.optimize()
+    solver.writeBestSol(str(solution))
+    return solution
+
+
+def with_openjij(model: Path, decoder: Path) -> Path:
+    hot, cold = json.loads(decoder.read_text())["beta_range"]
+    bqm, sampler = dimod.BQM.from_file(model.read_bytes()), openjij.SASampler()
+    # With a seed, all the reads of one call are the same.
+    reads = [sampler.sample(bqm, beta_min=hot, beta_max=cold, seed=seed) for seed in range(1, 65)]
+    joined = dimod.concatenate(reads)
+    response = openjij.Response(joined.record, joined.variables, {}, joined.vartype)
+    samples = model.with_name("response.json")
+    samples.write_text(json.dumps(response.to_serializable()))
+    return samples
+
+
+TRIPS: dict[str, tuple[str, bool, Callable[[Path, Path], Path]]] = {
+    "SCIP, constrained `.lp`": ("program.lp", True, with_scip),
+    "OpenJij, `.bqm`": ("qubo.bqm", False, with_openjij),
+}
+
+
+def cases(settings: Settings) -> Iterator[tuple[str, cq.Problem, cq.Grid]]:
+    for contexts, parts in ((8, 8), (12, 8), (8, 256)):
+        for name, problem in inputs.samples(settings, contexts):
+            yield f"{name}, {contexts} contexts, step 1/{parts}", problem, cq.Grid(-1, 1, 1 / parts)
+    examples = Path(__file__).parents[1] / "examples"
+    for pool in ("linear", "log-linear"):
+        problem = cq.read_table(examples / "classifiers.csv", outcome="malignant", pool=pool)
+        yield f"classifiers, {pool}", problem, cq.Grid(0, 1, 1 / 8)
+
+
+def round_trips(settings: Settings, trip: str, **case: Any) -> Iterator[cq.Solution]:
+    """Each round starts from the last one's weights, for as long as they improve."""
+    (file, constrained, solve), last = TRIPS[trip], None
+    for _ in range(_ROUNDS):
+        qubo = cq.formulate(**case, reduction="window", start=last and last.named_weights)
+        model, saved = cq.export_qubo(qubo, settings.scratch / file, constrained=constrained)
+        decoder, _ = cq.load_decoder(saved)
+        found = decoder.decode(read_samples(solve(model, saved), decoder), case["problem"])
+        if last and found.objective >= last.objective:
+            return
+        yield (last := found)
+
+
+def rows(settings: Settings) -> Iterator[list[str]]:
+    easy = 0
+    for name, problem, grid in cases(settings):
+        case = {"problem": problem, "grid": grid, "constraints": cq.Constraints(MAX_MODELS)}
+        best, qubo = cq.fit(**case, proof=True), cq.formulate(**case, reduction="window")
+        assert best.proven
+        columns = [[qubo.decode(qubo.encode(qubo.anchor))]]
+        if np.array_equal(qubo.anchor, best.weights):
+            easy += 1
+            continue
+        columns += [list(round_trips(settings, trip, **case)) for trip in TRIPS]
+        yield [name, *(" → ".join(judged(each, best) for each in own) for own in columns)]
+    yield [f"{easy} more, which would test no solver", "proven weights", *[""] * len(TRIPS)]
+
+
+def judged(found: cq.Solution, best: cq.Solution) -> str:
+    same = np.array_equal(found.weights, best.weights)
+    return "proven weights" if same else f"+{found.objective - best.objective:.1e}"
+
+
+def run(settings: Settings) -> None:
+    title = f"Rounds by file, with at most {MAX_MODELS} models: nats above the proven optimum"
+    table(title, ("case", "the start", *TRIPS), rows(settings))
