@@ -11,6 +11,7 @@ from scipy.special import expit
 
 import ctxmix_qubo as cq
 from ctxmix_qubo.loss.objective import Expansion
+from ctxmix_qubo.loss.rows import Rows
 from ctxmix_qubo.problem import tuning
 
 P = cq.Problem
@@ -146,9 +147,13 @@ def test_many_events_are_judged_by_a_sample_wherever_they_are_stored(monkeypatch
 
 def test_a_sample_does_not_floor_away_rare_events():
     rng = np.random.default_rng(0)
-    risk = rng.normal(-10, 2, 60_000)
+    risk = rng.normal(-8, 1.2, 60_000)
     values = expit(risk[:, None] + 0.3 * rng.normal(size=(60_000, 2)))
-    data = values, rng.uniform(size=60_000) < expit(risk)
+    outcomes = rng.uniform(size=60_000) < expit(risk)
+    # The first sample holds a surprise, and hardly any other of the events that happen.
+    surprise = int(tuning._sample(Rows(np.arange(60_000)), 2000).values[0])
+    values[surprise], outcomes[surprise] = 1e-8, True
+    data = values, outcomes
     auto, plain = (cq.relax(P.from_predictions(*data, shrinkage=s)).loss for s in ("auto", 0))
     assert auto < 1.02 * plain
 
@@ -185,5 +190,18 @@ def test_the_report_keeps_the_loss_and_the_objective_apart(command):
     losses, objectives = command.text(*words).split("Objective: ")
     assert f"{result['loss']:.6f}" in losses
     assert f"{result['objective']:.6f}" in objectives
-    assert f"strength {result['shrinkage']:.3g}" in objectives
+    assert f"strength {result['shrinkage']:g}" in objectives
     assert f"floor, {result['floor']:g}" in objectives
+
+
+@pytest.mark.parametrize("shrinkage", [0, "auto"])
+def test_a_saved_qubo_is_decoded_under_the_penalty_that_it_was_made_with(shrinkage):
+    data, limits = overconfident(), cq.Constraints(max_models=2)
+    qubo = cq.formulate(
+        P.from_predictions(*data, shrinkage=shrinkage), [0, 0.5], constraints=limits
+    )
+    cq.export_qubo(qubo, "model")
+    sample = qubo.encode(np.array([0.5, 0.5, 0]))
+    loaded = cq.load_decoder("model.json")[0].decode(sample, P.from_predictions(*data, shrinkage=9))
+    own = qubo.decode(sample)
+    assert (loaded.form, loaded.objective) == (own.form, pytest.approx(own.objective))

@@ -70,7 +70,7 @@ def solution_report(solution: Solution) -> str:
     notes = list(solution.notes)
     if solution.shrinkage:
         notes.append(
-            f"Shrinkage of strength {solution.shrinkage:.3g} holds the weights together, for the "
+            f"Shrinkage of strength {solution.shrinkage:g} holds the weights together, for the "
             "sake of new events; --shrinkage 0 fits the plain loss."
         )
     if solution.form.clips:

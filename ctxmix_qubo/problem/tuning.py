@@ -26,6 +26,7 @@ Strength = float | Literal["auto"]
 # Floors as shares of 1/X, each with the nats of evidence that it has to make up. A few hundred
 # events seldom hold the confident mistake that would show a low floor to be too low.
 _FLOORS = {0.5: 0, 0.2: 0, 0.05: 1, 0.003: 3, None: 3}
+_FEW_MODELS = 8  # so few are seldom overconfident, and get no handicap; twice as many get it all
 # γ for each model. The evidence often favours more, and held-out loss seldom does.
 _STRENGTHS = 10 ** np.arange(-2, 0.3, 0.25)
 _HOPELESS = 10  # nats behind the best floor so far, after which lower ones are not tried
@@ -124,10 +125,11 @@ def _best(
 ) -> tuple[PredictionForm, _Trial]:
     models = rows.values.shape[1]
     weights, tried = np.full(models, 1 / models), []
+    crowd = min(max(models / _FEW_MODELS - 1, 0), 1)
     for form, handicap in forms:
         trial = _settle(Objective(events_of(form, rows)), weights, events, strengths)
         # Among many events such mistakes are all there, and it is a floor that must prove itself.
-        handicap = handicap * share + _FLOORS[None] * (1 - share) * form.clips
+        handicap = handicap * crowd * share + _FLOORS[None] * (1 - share) * form.clips
         weights, cost = trial.weights, trial.cost + handicap
         tried.append((cost, form, trial))
         if cost > min(cost for cost, _, _ in tried) + _HOPELESS:
