@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ctxmix_qubo.qubo.export import export_qubo as export_qubo
     from ctxmix_qubo.qubo.export import load_decoder as load_decoder
     from ctxmix_qubo.qubo.qubo import Qubo as Qubo
+    from ctxmix_qubo.qubo.reductions.moves import Moves as Moves
+    from ctxmix_qubo.qubo.reductions.stepwise import Stepwise as Stepwise
     from ctxmix_qubo.qubo.reductions.table import Table as Table
     from ctxmix_qubo.qubo.reductions.window import Window as Window
     from ctxmix_qubo.samplers.leap.hybrid import Hybrid as Hybrid
@@ -63,6 +65,8 @@ _EXPORTS = {
     "qubo.export": ("export_qubo", "load_decoder"),
     "space.grid": ("Grid",),
     "qubo.qubo": ("Qubo",),
+    "qubo.reductions.moves": ("Moves",),
+    "qubo.reductions.stepwise": ("Stepwise",),
     "qubo.reductions.table": ("Table",),
     "qubo.reductions.window": ("Window",),
     "samplers.leap.hybrid": ("Hybrid", "HybridCqm"),

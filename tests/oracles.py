@@ -8,7 +8,7 @@ from scipy.special import logsumexp, softmax
 
 import ctxmix_qubo as cq
 
-ENCODINGS = ("binary", "domain-wall", "one-hot")
+ENCODINGS = ("binary", "domain-wall", "one-hot", "unary")
 POOLS = ("log-linear", "linear")
 
 

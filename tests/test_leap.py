@@ -72,7 +72,7 @@ def test_oceans_config_file_is_used(leap, command, monkeypatch):
 @KINDS
 def test_a_dry_run_submits_nothing(leap, command, kind):
     facts = command.json(*FIT, kind, "--dry-run")
-    assert facts["variables"] == 8
+    assert facts["variables"] == (20 if kind == "qpu" else 8)
     if kind == "qpu":
         assert facts["qubits"] >= 8 * (facts["longest_chain"] - 1)
         assert 0.015 < facts["qpu_seconds_per_step"] < facts["qpu_seconds_at_most"] < 1

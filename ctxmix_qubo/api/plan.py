@@ -8,6 +8,8 @@ from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.qubo.encodings import ENCODINGS
 from ctxmix_qubo.qubo.qubo import Qubo, Weights
 from ctxmix_qubo.qubo.reductions.base import Backend, Reduction
+from ctxmix_qubo.qubo.reductions.moves import Moves
+from ctxmix_qubo.qubo.reductions.stepwise import Stepwise
 from ctxmix_qubo.qubo.reductions.table import Table, table_is_quick
 from ctxmix_qubo.qubo.reductions.window import Window
 from ctxmix_qubo.samplers.base import Sampler
@@ -25,7 +27,7 @@ from ctxmix_qubo.support.arrays import Floats
 from ctxmix_qubo.support.errors import InputError, require_choice, require_count, spelled
 from ctxmix_qubo.task import Task
 
-REDUCTIONS: dict[str, Any] = {kind.name: kind for kind in (Table, Window)}
+REDUCTIONS: dict[str, Any] = {kind.name: kind for kind in (Table, Stepwise, Window, Moves)}
 SAMPLERS: dict[str, Any] = {
     kind.name: kind
     for kind in (Neal, Levels, Tabu, PathIntegral, Exact, Random, Qpu, Hybrid, HybridCqm, QpuSim)
@@ -96,6 +98,8 @@ class Plan:
         task = Task.of(problem, grid, constraints)
         default = _auto_reduction(reduction, task, grid is not None, encoding, named)
         chosen = as_reduction(reduction, default)
+        if encoding and not chosen.encoded:
+            raise InputError(f"the {chosen.name} reduction takes no {spelled('encoding')}")
         needs_bits = chosen.needs_bits or encoding is not None
         runner = named or as_sampler(sampler, Neal.name if needs_bits else Levels.name)
         if needs_bits and not runner.uses_bits:
@@ -136,7 +140,10 @@ def _auto_reduction(
         return Window.name
     options = set(getattr(reduction, "options", ()))
     bits = sampler is None or sampler.uses_bits
-    quick = has_grid and bits and not options and table_is_quick(task, encoding)
-    ranked: list[Any] = [Table] * quick + [Window, Table, *REDUCTIONS.values()]
+    ranked: list[Any] = [Window, Table, *REDUCTIONS.values()]
+    if sampler and sampler.analog and not encoding:
+        ranked.insert(0, Moves)
+    elif has_grid and bits and not options and table_is_quick(task, encoding):
+        ranked.insert(0, Table)
     knowing = (kind for kind in ranked if options <= {own.name for own in fields(kind)})
     return next(knowing, Window).name

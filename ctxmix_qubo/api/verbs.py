@@ -34,7 +34,7 @@ def fit(
         grid: the levels that a weight may take: a `Grid`, a list, or a mapping from each model's
             name to either. The default has step 1/256.
         constraints: which models may be used.
-        encoding: how a level is held in bits: binary, domain-wall or one-hot.
+        encoding: how a level is held in bits: binary, domain-wall, one-hot or unary.
         reduction: how the objective becomes a model to sample: "auto", a name, or options such
             as `Window(width=4)`.
         sampler: "auto", a name, options such as `Neal(num_reads=200)`, or any dimod sampler.

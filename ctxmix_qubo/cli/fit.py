@@ -2,7 +2,7 @@
 
 ctxmix-qubo fit examples/classifiers.csv --outcome malignant --max-models 3 -o weights.json
 ctxmix-qubo fit --bytes README.md --contexts 16 --step 1/8
-ctxmix-qubo fit --target README.md --priors docs/*.md --step 1/8 --sampler neal
+ctxmix-qubo fit --target README.md --priors docs/*.md --step 1/8 --reduction stepwise
 """
 
 from dataclasses import asdict, replace
@@ -74,6 +74,7 @@ def run(given: Given) -> None:
         sections.append(f"Frontier\n{fits}")
     else:
         solution = cq.fit(problem, grid, **options)
+        plot = solution.plot
     if validation:
         extras["validation"] = validation.to_dict()
         sections.append(str(validation))
@@ -89,18 +90,19 @@ def run(given: Given) -> None:
 
 
 def _refuse_what_has_no_effect(given: Given) -> None:
-    if not among(given, _FRONTIER):
-        refuse(among(given, ["plot"]), "without --frontier")
     if "validate" not in given:
         refuse(among(given, ["warm_up"]), "without --validate rolling")
     if "dry_run" in given:
         refuse(
-            among(given, _FRONTIER, methods.PROOF, ["output", "information", "validate"]),
+            among(given, _FRONTIER, methods.PROOF, ["output", "plot", "information", "validate"]),
             "with --dry-run",
         )
     if "continuous" in given:
         searching = (methods.CONSTRAINTS, methods.REDUCTION, methods.SAMPLER.keys() - {"seed"})
-        refuse(among(given, *searching, methods.PROOF, _FRONTIER, ["dry_run"]), "with --continuous")
+        refuse(
+            among(given, *searching, methods.PROOF, _FRONTIER, ["dry_run", "plot"]),
+            "with --continuous",
+        )
 
 
 COMMAND = Command(

@@ -3,6 +3,7 @@
 import argparse
 import inspect
 import re
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from types import NoneType, UnionType
@@ -27,6 +28,7 @@ class Command:
 
     def parser(self, name: str, summary: str) -> argparse.ArgumentParser:
         examples = (inspect.getdoc(inspect.getmodule(self.run)) or "").partition("\n\n")[2]
+        examples = textwrap.indent(examples, "  ")
         operands = [
             {"*": "[{} ...]", "+": "{} ...", None: "{}"}[settings.get("nargs")].format(own.upper())
             for own, settings in self.positionals.items()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ctxmix_qubo.problem.measures import Information
 from ctxmix_qubo.solution import HeldOut, Search, Solution
+from ctxmix_qubo.solution.rounds import rounds_table
 from ctxmix_qubo.support.files import Json
 from ctxmix_qubo.support.text import aligned, listing, printable
 
@@ -66,7 +67,7 @@ def solution_report(solution: Solution) -> str:
     ]
     sections = [", ".join(title), _weights(solution), _losses(solution)]
     if solution.search:
-        sections.append(_search(solution, solution.search))
+        sections += _search_sections(solution, solution.search)
     notes = list(solution.notes)
     if solution.shrinkage:
         notes.append(
@@ -137,11 +138,22 @@ def _verdict(solution: Solution) -> str:
     return f"not proven: at most {solution.gap:.2g} nats above the best"
 
 
+def _search_sections(solution: Solution, search: Search) -> list[str]:
+    sections = [_search(solution, search)]
+    if len(search.stages) > 2:
+        rows = ((stage, f"{value:.9f}") for stage, value in search.stages.items())
+        sections.insert(0, _section("Objective after each stage", rows))
+    # A table's rounds only repeat one QUBO.
+    if search.reached_ground_state is None and any(own.energy for own in search.rounds):
+        sections.insert(0, _section("Each round's best raw read", rounds_table(search.rounds)))
+    return sections
+
+
 def _search(solution: Solution, search: Search) -> str:
     rows, lam = [("reduction", search.reduction), ("sampler", search.sampler)], solution.lam
-    if search.encoding:
+    if search.variables is not None:
         size = f"{search.variables} variables, {search.auxiliary} of them auxiliary"
-        rows.insert(1, ("encoding", f"{search.encoding}: {size}"))
+        rows.insert(1, ("encoding", f"{search.encoding or 'one bit for each move'}: {size}"))
     if search.details.keys() >= {"alpha", "centred", "keep"}:
         form = "centred" if search.details["centred"] else "as printed"
         alpha, keep = (_shown(key, search.details[key]) for key in ("alpha", "keep"))

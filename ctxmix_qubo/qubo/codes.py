@@ -101,6 +101,52 @@ class RegisterCode(Code):
         return [f"{owner}: {r.meaning(bit)}" for owner, r in pairs for bit in range(r.size)]
 
 
+@dataclass(frozen=True)
+class MoveCode(Code):
+    """Each bit is one move: the weights are `anchor` plus the `steps` whose bits are set."""
+
+    anchor: Floats
+    steps: Floats  # (size, n)
+    levels: LevelSets
+
+    @property
+    def size(self) -> int:
+        return len(self.steps)
+
+    @property
+    def encoding(self) -> None:
+        return None
+
+    def read(self, bits: Ints) -> Points:
+        moved = self.anchor + bits @ self.steps
+        weights = self.levels.snap(moved)
+        on_grid = np.abs(weights - moved) <= 1e-12 * (self.levels.high - self.levels.low)
+        return Points(weights, None, on_grid.all(axis=1))
+
+    def write(self, weights: Floats, lam: float | None, names: Sequence[str]) -> Ints:
+        bits = np.eye(self.size + 1, self.size, -1, dtype=np.int8)
+        matching = np.abs(self.read(bits).weights - weights).max(axis=1) <= 1e-9
+        if not matching.any():
+            raise InputError("these weights are neither this QUBO's anchor nor one move from it")
+        return bits[matching.argmax()]
+
+    def draw(self, space: Space, count: int, generator: np.random.Generator) -> Ints:
+        """In a random order, each move is made on the toss of a coin, if it can be."""
+        bits, reads = np.zeros((count, self.size), dtype=np.int8), np.arange(count)
+        for moves in generator.random(bits.shape).argsort(axis=1).T:
+            bits[reads, moves] = generator.integers(2, size=count)
+            weights, _, on_grid = self.read(bits)
+            bits[reads, moves] &= on_grid & space.feasible(weights)
+        return bits
+
+    def meanings(self, names: Sequence[str]) -> list[str]:
+        return [
+            "moves "
+            + " and ".join(f"{names[i]} by {step[i]:+g}" for i in np.flatnonzero(step).tolist())
+            for step in self.steps
+        ]
+
+
 def _code(register: Register, value: float, owner: str) -> Ints:
     index = int(np.abs(register.levels - value).argmin())
     if abs(register.levels[index] - value) > 1e-9:

@@ -81,9 +81,10 @@ class ConstraintTerms:
         if self._window.sums_to_one:
             pairs = zip(self.registers, self._anchor, strict=True)
             steps = [register.affine(register.levels - weight) for register, weight in pairs]
-            parts = np.full(len(steps), parts_of_one(self._window.levels))
+            excess = _total(steps, np.full(len(steps), parts_of_one(self._window.levels)))
+            unit = math.gcd(round(excess.offset), *map(round, excess.coefficients)) or 1
             strengths["sum"] = share * safe
-            terms.add_square(_total(steps, parts), strengths["sum"], first)
+            terms.add_square(excess, strengths["sum"] / unit**2, first)
         for slack in self._slacks:
             spent = _total([register.in_use() for register in self.registers], slack.costs)
             row = np.concatenate([spent.coefficients, np.zeros(slack_bits), slack.unspent])

@@ -126,45 +126,34 @@ class DomainWall(Register):
         return f"is at least {self.levels[bit + 1]:g}"
 
 
-class Binary(Register):
-    """The top bit is trimmed so that every code is a level; some levels then have two codes."""
+class _PlaceValues(Register):
+    """The level's index is the sum of the place values of the ones, so every code is valid."""
 
-    encoding = "binary"
-
-    @cached_property
-    def _place_values(self) -> Ints:
-        last = len(self.levels) - 1
-        places = 1 << np.arange(last.bit_length())
-        places[-1:] = last - places[:-1].sum()
-        return places
+    @property
+    @abstractmethod
+    def _places(self) -> Ints: ...
 
     @property
     def size(self) -> int:
-        return len(self._place_values)
-
-    def codes(self, indices: Ints) -> Ints:
-        top = 2 * indices[:, None] >> self.size
-        bits = ((indices[:, None] - top * self._place_values[-1:]) >> np.arange(self.size)) & 1
-        bits[:, -1:] = top
-        return bits.astype(np.int8)
+        return len(self._places)
 
     def read(self, bits: Ints) -> tuple[Ints, Bools]:
-        return bits @ self._place_values, np.ones(len(bits), dtype=bool)
+        return bits @ self._places, np.ones(len(bits), dtype=bool)
 
     def affine(self, values: Floats) -> Affine:
         if not evenly_spaced(values):
             raise InputError(
-                "a binary window needs evenly spaced levels; use the domain-wall or one-hot "
-                "encoding, or a window two levels wide"
+                f"the {self.encoding} encoding needs evenly spaced levels here; use domain-wall "
+                "or one-hot, or a window two levels wide"
             )
         step = (values[-1] - values[0]) / max(len(values) - 1, 1)
-        return Affine(float(values[0]), step * self._place_values)
+        return Affine(float(values[0]), step * self._places)
 
     def penalty(self) -> Penalty:
         return Penalty(0.0, np.zeros((self.size, self.size)))
 
     def meaning(self, bit: int) -> str:
-        return f"adds {self._place_values[bit]} to the level's index"
+        return f"adds {self._places[bit]} to the level's index"
 
     @property
     def coordinates(self) -> Floats:
@@ -174,13 +163,45 @@ class Binary(Register):
         return [np.array([[0], [1]], dtype=np.int8)] * self.size
 
 
-class GatedBinary(Register):
-    """A bit that says "in use", then a binary code that must be all zeros while it is off.
-
-    No linear function of a plain binary code tells 0 from the other levels.
-    """
+class Binary(_PlaceValues):
+    """The top bit is trimmed so that every code is a level; some levels then have two codes."""
 
     encoding = "binary"
+
+    @cached_property
+    def _places(self) -> Ints:
+        last = len(self.levels) - 1
+        places = 1 << np.arange(last.bit_length())
+        places[-1:] = last - places[:-1].sum()
+        return places
+
+    def codes(self, indices: Ints) -> Ints:
+        top = 2 * indices[:, None] >> self.size
+        bits = ((indices[:, None] - top * self._places[-1:]) >> np.arange(self.size)) & 1
+        bits[:, -1:] = top
+        return bits.astype(np.int8)
+
+
+class Unary(_PlaceValues):
+    """The level's index is the number of ones, so each flip is one step, and needs no penalty."""
+
+    encoding = "unary"
+
+    @cached_property
+    def _places(self) -> Ints:
+        return np.ones(len(self.levels) - 1, dtype=int)
+
+    def codes(self, indices: Ints) -> Ints:
+        return DomainWall(self.levels).codes(indices)
+
+
+class _Gated(Register):
+    """A bit that says "in use", then a code of place values that must be all zeros while it is off.
+
+    No linear function of such a code alone tells 0 from the other levels.
+    """
+
+    inner_kind: ClassVar[type[_PlaceValues]]
 
     @cached_property
     def _inner_indices(self) -> Ints:
@@ -188,8 +209,8 @@ class GatedBinary(Register):
         return nonzero if evenly_spaced(self.levels[nonzero]) else np.arange(len(self.levels))
 
     @cached_property
-    def _inner(self) -> Binary:
-        return Binary(self.levels[self._inner_indices])
+    def _inner(self) -> Register:
+        return self.inner_kind(self.levels[self._inner_indices])
 
     @property
     def _zero(self) -> int:
@@ -224,15 +245,24 @@ class GatedBinary(Register):
         return self._inner.meaning(bit - 1) if bit else "is in use"
 
 
+class GatedBinary(_Gated):
+    encoding, inner_kind = Binary.encoding, Binary
+
+
+class GatedUnary(_Gated):
+    encoding, inner_kind = Unary.encoding, Unary
+
+
 ENCODINGS: dict[str, type[Register]] = {
-    kind.encoding: kind for kind in (Binary, DomainWall, OneHot)
+    kind.encoding: kind for kind in (Binary, DomainWall, OneHot, Unary)
 }
+_GATED: dict[str, type[Register]] = {kind.encoding: kind for kind in (GatedBinary, GatedUnary)}
 
 
 def register_for(encoding: str, levels: Floats, droppable: bool = False) -> Register:
     require_choice("encoding", encoding, ENCODINGS)
-    gated = encoding == "binary" and droppable and len(levels) > 1
-    return (GatedBinary if gated else ENCODINGS[encoding])(levels, droppable)
+    kinds = ENCODINGS | _GATED if droppable and len(levels) > 1 else ENCODINGS
+    return kinds[encoding](levels, droppable)
 
 
 def bit_ranges(registers: Sequence[Register]) -> list[slice]:

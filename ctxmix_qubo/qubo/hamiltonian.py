@@ -6,9 +6,11 @@ With E the loss and τ each model's own loss, (18) is H = −λ′ + α(exp(λ�
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from ctxmix_qubo.loss.objective import Expansion
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.space.grid import Grid
 from ctxmix_qubo.support.arrays import Floats
@@ -35,6 +37,22 @@ class Hamiltonian:
         with np.errstate(over="ignore"):
             return self.alpha * np.expm1(centred + losses) ** 2 - centred
 
+    def expansion(self, lam: float, objective: Expansion) -> Expansion:
+        """A convex quadratic in z = (λ, w) that touches the centred H at the objective's centre.
+
+        S = Σₓ exp(z·a(x)), so one table of those exponentials gives S, S′ and S″. The objective's
+        derivatives are the same sums. Where S < 1, the concave part of H is left out.
+        """
+        total = math.exp(lam + objective.value)
+        direction = np.append(1, objective.gradient)  # S′ / S
+        outer = np.outer(direction, direction)
+        curvature = total * (outer + np.pad(objective.hessian, (1, 0)))  # S″
+        gradient = 2 * self.alpha * (total - 1) * total * direction
+        gradient[0] -= 1
+        hessian = 2 * self.alpha * (total**2 * outer + max(total - 1, 0) * curvature)
+        energy = self.alpha * (total - 1) ** 2 - lam
+        return Expansion(np.append(lam, objective.centre), energy, gradient, hessian)
+
     def lowest(self, lam: Floats, weights: Floats, losses: Floats) -> dict[str, float]:
         """H, λ and S of the state with the least H."""
         shifts = weights @ self.tau
@@ -45,11 +63,15 @@ class Hamiltonian:
         return {"energy": float(energies[state]), "lam": float(lam[state]), "total": total}
 
 
+def alpha_option() -> Any:
+    return option(None, f"the weight of (S − 1)² (default {DEFAULT_ALPHA})", "X")
+
+
 @dataclass(frozen=True)
 class HamiltonianOptions:
     """For a Hamiltonian over every level of λ and of each weight."""
 
-    alpha: float | None = option(None, "the weight of (S − 1)² (default 0.1)", "X")
+    alpha: float | None = alpha_option()
     centred: bool = option(True, "centre each model's code lengths; if not, (18) is as printed")
     lam: Grid | int | None = option(
         None,

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from ctxmix_qubo.problem.provenance import SavedLayout
-from ctxmix_qubo.qubo.codes import Code, RegisterCode
+from ctxmix_qubo.qubo.codes import Code, MoveCode, RegisterCode
 from ctxmix_qubo.qubo.decoding import Outline
 from ctxmix_qubo.qubo.encodings import register_for
 from ctxmix_qubo.qubo.qubo import Auxiliary, Ground, Qubo
@@ -17,6 +17,7 @@ from ctxmix_qubo.space.levels import LevelSets
 from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Floats
 from ctxmix_qubo.support.documents import Count, Schema, Unbounded
+from ctxmix_qubo.support.files import Json
 
 Levels = Annotated[list[float], Meta(min_length=1)]
 Detail = bool | int | float | str | list[float] | dict[str, float] | None
@@ -89,6 +90,25 @@ class SavedRegister(Schema, kw_only=True):
     droppable: bool
 
 
+class SavedMoves(Schema, kw_only=True):
+    anchor: list[float]
+    steps: list[list[float]]
+
+
+def _saved_code(code: Code) -> Json:
+    if isinstance(code, MoveCode):
+        return {"moves": SavedMoves(anchor=code.anchor.tolist(), steps=code.steps.tolist())}
+    assert isinstance(code, RegisterCode)
+    return {
+        "encoding": code.encoding,
+        "registers": [
+            SavedRegister(levels=own.levels.tolist(), droppable=own.droppable)
+            for own in code.weights
+        ],
+        "lam_levels": code.lam.levels.tolist() if code.lam else None,
+    }
+
+
 class SavedReference(Schema, kw_only=True):
     """What was known before sampling, to judge the samples by."""
 
@@ -105,9 +125,11 @@ class SavedQubo(Schema, kw_only=True):
     form: SavedForm
     symbols: tuple[str, ...] | None
     layout: SavedLayout
-    encoding: str
-    registers: list[SavedRegister]
-    lam_levels: Levels | None
+    # The bits are registers in an encoding, or else moves.
+    encoding: str | None = None
+    registers: tuple[SavedRegister, ...] = ()
+    lam_levels: Levels | None = None
+    moves: SavedMoves | None = None
     reference: SavedReference
     details: dict[str, Detail]
     # Version 1 has neither: there, λ's bits mark a table, which is never polished.
@@ -119,8 +141,7 @@ class SavedQubo(Schema, kw_only=True):
     def of(cls, qubo: Qubo) -> "SavedQubo":
         linear, quadratic, offset = qubo.bqm.to_numpy_vectors(range(qubo.num_variables))
         rows, columns, couplings = (part.tolist() for part in quadratic)
-        outline, ground, code = Outline.of(qubo), qubo.ground, qubo.code
-        assert isinstance(code, RegisterCode)
+        outline, ground = Outline.of(qubo), qubo.ground
         return cls(
             bqm=SavedBqm(
                 offset=float(offset), linear=linear.tolist(), quadratic=(rows, columns, couplings)
@@ -129,12 +150,7 @@ class SavedQubo(Schema, kw_only=True):
             form=SavedForm(**asdict(outline.form)),
             symbols=outline.symbols,
             layout=SavedLayout.of(outline.layout),
-            encoding=code.encoding,
-            registers=[
-                SavedRegister(levels=own.levels.tolist(), droppable=own.droppable)
-                for own in code.weights
-            ],
-            lam_levels=code.lam.levels.tolist() if code.lam else None,
+            **_saved_code(qubo.code),
             reference=SavedReference(
                 lower_bound=ground.lower_bound if ground else outline.lower_bound,
                 continuous=outline.continuous,
@@ -150,8 +166,9 @@ class SavedQubo(Schema, kw_only=True):
 
     def __post_init__(self) -> None:
         models, known = len(self.space.names), self.reference
-        if len(self.registers) != models or self._code().size > len(self.bqm.linear):
-            raise ValueError("its registers do not match its models and its variables")
+        weights = self.moves.anchor if self.moves else self.registers
+        if len(weights) != models or self._code().size > len(self.bqm.linear):
+            raise ValueError("its bits do not match its models and its variables")
         if self.space.space().sums_to_one != self.form.form().pooling.sums_to_one:
             raise ValueError("its constraints do not match its pool")
         if known.ground_energy is not None and (
@@ -160,11 +177,15 @@ class SavedQubo(Schema, kw_only=True):
             raise ValueError("its ground state is incomplete")
 
     def _code(self) -> Code:
+        if self.moves:
+            anchor, steps = np.array(self.moves.anchor), np.array(self.moves.steps)
+            steps = steps.reshape(len(steps), len(anchor))
+            return MoveCode(anchor, steps, self.space.space().levels)
+        encoding = self.encoding or ""
         weights = [
-            register_for(self.encoding, _ascending(own.levels), own.droppable)
-            for own in self.registers
+            register_for(encoding, _ascending(own.levels), own.droppable) for own in self.registers
         ]
-        lam = register_for(self.encoding, _ascending(self.lam_levels)) if self.lam_levels else None
+        lam = register_for(encoding, _ascending(self.lam_levels)) if self.lam_levels else None
         return RegisterCode(weights, lam)
 
     def qubo(self, beta_range: tuple[float, float] | None = None) -> Qubo:

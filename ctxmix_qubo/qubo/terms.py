@@ -29,6 +29,11 @@ def step_costs(quadratic: Expansion, spacing: Floats) -> Floats:
     return 0.5 * np.diag(quadratic.hessian) * spacing**2
 
 
+def typical_step_cost(quadratic: Expansion, spacing: Floats) -> float:
+    costs = step_costs(quadratic, spacing)
+    return float(np.median(costs[costs > 0])) if (costs > 0).any() else 1.0
+
+
 class Matchers(NamedTuple):
     """Auxiliary bits, each of which is 1 exactly when some register bits show its pattern."""
 
@@ -97,12 +102,18 @@ class Terms:
         self.add_linear(per_flip * patterns.sum(axis=1) - reward, matchers.auxiliary.start)
 
     def to_bqm(self) -> "dimod.BinaryQuadraticModel":
-        import dimod
+        return bqm_of(self.matrix, self.offset)
 
-        couplings = np.triu(self.matrix + self.matrix.T, k=1)
-        sizes = np.abs(couplings)
-        # Rounding residue would count as an edge to embed, and set an annealer's coldest step.
-        rows, columns = np.nonzero(sizes > 1e-13 * sizes.max(initial=0))
-        return dimod.BinaryQuadraticModel.from_numpy_vectors(
-            np.diag(self.matrix), (rows, columns, couplings[rows, columns]), self.offset, "BINARY"
-        )
+
+def bqm_of(matrix: Floats, offset: float) -> "dimod.BinaryQuadraticModel":
+    """offset + bitsᵀ · matrix · bits"""
+    import dimod
+
+    couplings = np.triu(matrix + matrix.T, k=1)
+    sizes = np.abs(couplings)
+    # Rounding residue would count as an edge to embed, and set an annealer's coldest step.
+    rows, columns = np.nonzero(sizes > 1e-13 * sizes.max(initial=0))
+    quadratic = (rows, columns, couplings[rows, columns])
+    return dimod.BinaryQuadraticModel.from_numpy_vectors(
+        np.diag(matrix), quadratic, offset, "BINARY"
+    )

@@ -11,6 +11,7 @@ from ctxmix_qubo.problem import Problem, mixing
 from ctxmix_qubo.problem.measures import Information, estimates, information
 from ctxmix_qubo.problem.provenance import SavedLayout
 from ctxmix_qubo.solution.parts import Baselines, HeldOut, Search
+from ctxmix_qubo.solution.rounds import plot_rounds
 from ctxmix_qubo.solution.saved import REPORTS, SavedSolution
 from ctxmix_qubo.support.arrays import Floats
 from ctxmix_qubo.support.errors import InputError
@@ -19,6 +20,7 @@ from ctxmix_qubo.support.text import csv_text
 
 if TYPE_CHECKING:
     import dimod
+    from matplotlib.figure import Figure
 
 TIE = 1e-9  # objectives that are closer count as equal
 NEGLIGIBLE = 1e-12  # a gain that is not worth another round
@@ -185,6 +187,12 @@ class Solution:
         """The paper's τ and Δτ, equations (5) to (7), and D, equation (8)."""
         weights = self.weights_for(problem)
         return information(problem.floored_as(self.form), weights)
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draw each round's best read: its loss and, where λ has bits, its energy, λ and S."""
+        if not (self.search and self.search.rounds and self.baselines):
+            raise InputError("there are no rounds to plot: no sampler was scored on the data")
+        return plot_rounds(self.search.rounds, self.baselines, path)
 
     def weights_for(self, problem: Problem) -> Floats:
         """The weights in the order of another problem's models."""

@@ -10,7 +10,6 @@ from ctxmix_qubo.loss.objective import Expansion
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.qubo.model import Model, Reads
 from ctxmix_qubo.space.constraints import Constraints
-from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Floats
 from ctxmix_qubo.support.options import option
 from ctxmix_qubo.task import Task
@@ -33,6 +32,8 @@ class Best(Protocol):
 
     def expansion(self, optimum: Optimum) -> Expansion: ...
 
+    def at_bound(self, optimum: Optimum) -> bool: ...
+
     def settled(self, optimum: Optimum) -> bool: ...
 
 
@@ -50,6 +51,7 @@ class Reduction(ABC):
     name: ClassVar[str]
     # A cold reduction is given no start, so whatever its reads find is the sampler's own.
     cold: ClassVar[bool] = False
+    encoded: ClassVar[bool] = True  # its bits hold levels, so it takes an encoding
     polish: bool = False
 
     @abstractmethod
@@ -64,20 +66,23 @@ class Reduction(ABC):
         """Whether its options, or its models, mean nothing to a sampler of levels."""
         return True
 
+    def in_one_round(self, task: Task) -> "Reduction | None":
+        """Options under which one model holds the whole grid, so that each read can be the best."""
+        return None
+
     def default_task(self, problem: Problem, constraints: Constraints | None) -> Task:
         """The task when no grid is given."""
         return Task.of(problem, None, constraints)
 
 
 class PenaltyShare:
-    """The share of their safe strength that the constraints get.
+    """The share of their safe strength that penalties get.
 
     Weak ones are easier for an annealer to cross, so they begin so unless calls cost money.
     """
 
-    def __init__(self, space: Space, backend: Backend) -> None:
-        constrained = space.limits or space.sums_to_one
-        self.share = 1 / 16 if constrained and not backend.metered else 1.0
+    def __init__(self, backend: Backend) -> None:
+        self.share = 1.0 if backend.metered else 1 / 16
 
     def raised_after(self, reads: Reads) -> bool:
         """Double it if under a quarter of these reads were valid."""

@@ -65,6 +65,9 @@ class Table(HamiltonianOptions, Reduction):
         if self.keep is not None:
             require_count("keep", self.keep)
 
+    def in_one_round(self, task: Task) -> "Table":
+        return self
+
     def default_task(self, problem: Problem, constraints: Constraints | None) -> Task:
         width = width_for(_DEFAULT_BITS, problem.n_models)
         require_state_count(width**problem.n_models * self.lam_count)

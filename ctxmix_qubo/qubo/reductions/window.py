@@ -1,6 +1,6 @@
 """The `window` reduction: the objective to second order, on a few levels of each weight."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -51,12 +51,15 @@ class Window(Reduction):
     def needs_bits(self) -> bool:
         return self.penalty_scale != 1 or bool(self.narrow)
 
+    def in_one_round(self, task: Task) -> "Window":
+        return replace(self, width=self.width or max(int(task.space.levels.sizes.max()), 2))
+
     def rounds(self, task: Task, best: Best, backend: Backend) -> Rounds:
         # Limits keep the answer far from the continuous optimum, and the start is nearer.
         near = backend.metered and task.space.limits
         quadratic = best.expansion(task.optimum) if near else task.optimum.expansion
         model = first = LevelModel(quadratic, task.space, best.weights)
-        penalty = PenaltyShare(task.space, backend)
+        penalty = PenaltyShare(backend)
         while True:
             before = best.rank
             reads, _ = yield _WindowModel(self, task, model, backend, penalty.share)

@@ -1,0 +1,52 @@
+"""A search round by round, as a table and as a plot."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ctxmix_qubo.solution.parts import Baselines, Round
+from ctxmix_qubo.support.files import PathLike
+from ctxmix_qubo.support.plotting import COLOURS, drawing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_OF_THE_HAMILTONIAN = {"energy": "energy H", "lam": "λ", "total": "S"}
+
+
+def rounds_table(rounds: Sequence[Round]) -> list[list[str]]:
+    rows = [["round", "bits", "valid", "loss", *_OF_THE_HAMILTONIAN.values()]]
+    for number, own in enumerate(rounds, 1):
+        figures = (getattr(own, name) for name in ("objective", *_OF_THE_HAMILTONIAN))
+        cells = ["-" if figure is None else f"{figure:.6f}" for figure in figures]
+        rows.append([str(number), str(own.variables), f"{own.valid_share:.0%}", *cells])
+    return rows
+
+
+def plot_rounds(rounds: Sequence[Round], known: Baselines, path: PathLike | None) -> "Figure":
+    from matplotlib.ticker import MaxNLocator
+
+    def series(name: str) -> np.ndarray:
+        return np.array([getattr(own, name) for own in rounds], dtype=float)
+
+    numbers, floor = np.arange(1, len(rounds) + 1), known.continuous or 0.0
+    others = _OF_THE_HAMILTONIAN if any(own.energy for own in rounds) else {}
+    with drawing(path, 8, 5.5 if others else 3.5) as figure:
+        first, *rest = np.ravel(figure.subplots(*(2, 2) if others else (1, 1), sharex=True))
+        first.plot(numbers, series("objective") - floor, "o-", label="best read", color=COLOURS[0])
+        rivals = {"plain rounding": known.rounding, "Babai rounding": known.babai}
+        for (label, value), colour, dashes in zip(
+            rivals.items(), COLOURS[1:3], ("--", ":"), strict=True
+        ):
+            if value is not None and floor < value < np.inf:
+                first.axhline(value - floor, color=colour, linestyle=dashes, label=label)
+        first.set(title="loss above the continuous optimum (nats)")
+        first.set_yscale("log" if (series("objective") > floor).all() else "linear")
+        first.legend()
+        for axes, (name, title) in zip(rest, others.items(), strict=True):
+            axes.plot(numbers, series(name), "o-", color=COLOURS[0])
+            axes.set(title=title)
+        first.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        figure.supxlabel("round")
+    return figure
