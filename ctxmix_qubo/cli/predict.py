@@ -1,7 +1,8 @@
 """`ctxmix-qubo predict`
 
 ctxmix-qubo predict weights.json examples/classifiers.csv
-ctxmix-qubo predict weights.json examples/classifiers.csv -o forecast.npy
+ctxmix-qubo predict weights.json examples/classifiers.csv --log -o forecast.npy
+ctxmix-qubo predict weights.json examples/classifiers.csv --like-input -o submission.csv
 """
 
 import sys

@@ -48,12 +48,19 @@ def read_table(path: Any, **options: Any) -> Problem:
         files = ArrayFiles(sources, layout)
         if files.role == "likelihoods":
             layout = Layout.of(options | {"likelihoods": True})
-        panel, costs, one_target = files.panel_to_fit(), files.costs(), files.role == "priors"
-    else:
-        from ctxmix_qubo.io.table_files import panel_to_fit
+        return _problem(files.panel_to_fit(), files.costs(), layout, files.role == "priors")
+    import pyarrow
 
-        panel, costs, layout = panel_to_fit(sources, layout)
-        one_target = bool(layout.target)
+    from ctxmix_qubo.io.table_files import panel_to_fit
+
+    problem = _problem(*panel_to_fit(sources, layout), one_target=bool(layout.target))
+    pyarrow.default_memory_pool().release_unused()  # or the text would weigh on the whole fit
+    return problem
+
+
+def _problem(
+    panel: Panel, costs: dict[str, float] | None, layout: Layout, one_target: bool
+) -> Problem:
     if one_target:
         unused = [*ABOUT_EVENTS, "shrinkage"] if layout.shrinkage else ABOUT_EVENTS
         layout.refuse(unused, "with a target distribution")
