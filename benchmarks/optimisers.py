@@ -51,8 +51,8 @@ def scikit_learn(logits: np.ndarray, bits: np.ndarray, goal: float) -> Peers:
         model.fit(features, bits)
         raise Reached
 
-    solvers = ("newton-cholesky", "newton-cg", "lbfgs")
-    solvers = solvers[1:] + solvers[:1] if logits.shape[1] > 200 else solvers
+    # With 1,000 models, newton-cholesky is many times slower than the others.
+    solvers = ["newton-cholesky"] * (logits.shape[1] < 1000) + ["newton-cg", "lbfgs"]
     for dtype in (np.float32, np.float64):
         features = np.ascontiguousarray(logits, dtype)
         for solver in solvers:

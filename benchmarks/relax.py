@@ -41,7 +41,7 @@ def fastest(peers: Peers, goal: float, limit: float) -> tuple[str, float]:
             with threadpool_limits(threads):
                 trial = once(run)
                 if trial.result and trial.seconds < 1.5 * least:
-                    again = timed(run, 9, 1) if trial.seconds < 0.2 else trial
+                    again = timed(run, 5, 0.5) if trial.seconds < 0.2 else trial
                     if again.result and again.seconds < least:
                         name, least = label, again.seconds
     return name, least
@@ -77,7 +77,7 @@ def cases(settings: Settings) -> Iterator[Case]:
     if not settings.quick:
         yield two_symbols(*inputs.binary_logits(2_000_000, 2, seed))
         yield two_symbols(*inputs.binary_logits(20_000, 1000, seed))
-    for events, models, symbols in ((10_000, 16, 256), (200_000, 8, 10), (100, 8, 50_000)):
+    for events, models, symbols in ((20_000, 16, 256), (200_000, 8, 10), (200, 8, 50_000)):
         logs, outcomes = inputs.symbol_logs(size(events), models, symbols, seed)
         yield (
             f"{models} models × {len(logs):,} events × {symbols:,} symbols",

@@ -16,7 +16,7 @@ from ctxmix_qubo.support.arrays import Floats
 
 # Below this a sum may have lost terms to underflow.
 UNDERFLOW = 1e-280
-_FACTORS = 128  # numbers from 1 to 2, whose logarithms are taken as that of one product
+_CACHED_VALUES = 1 << 16
 
 _kernels: ContextVar[Any] = ContextVar("kernels", default=None)
 
@@ -97,23 +97,28 @@ def softplus_sums(scores: Floats, signs: Floats, mass: Floats) -> Floats:
         return mass[0] * kernels.softplus_row_sums(np.ascontiguousarray(scores), signs)
     if kernels:
         return mass[0] * kernels.softplus_column_sums(scores.T, signs)
-    terms = scores * signs
-    totals = np.dot(np.maximum(terms, 0, out=terms), mass)
-    np.exp(np.negative(np.abs(scores, out=terms), out=terms), out=terms)
+    columns, step = scores.T, max(64, _CACHED_VALUES // len(scores))
+    parts = (slice(start, start + step) for start in range(0, len(signs), step))
+    return mass[0] * np.sum([_softplus_sums(columns[part], signs[part]) for part in parts], axis=0)
+
+
+def _softplus_sums(columns: Floats, signs: Floats) -> Floats:
+    terms, ones = columns * signs[:, None], np.ones(len(signs))
+    totals = np.dot(ones, np.maximum(terms, 0))
+    np.exp(np.negative(np.abs(terms, out=terms), out=terms), out=terms)
     terms += 1
-    products = np.multiply.reduceat(terms, np.arange(0, len(mass), _FACTORS), axis=1)
-    return totals + mass[0] * np.log(products).sum(axis=1)
+    return totals + log_sums(terms, ones)
 
 
 def log_sums(values: Floats, mass: Floats) -> Floats:
     """Σ mass · ln(value) down each column of (B, n) values."""
     if values.size < 4096 or mass.min() < mass.max():
         return np.dot(mass, log(values))
-    # With equal masses, multiply the halves together for as long as that is safe.
-    odd_rows = []
-    while values.size > 2048 and len(values) > 1 and 1e-150 < values.min() <= values.max() < 1e150:
+    # With equal masses, multiply the halves together for as long as that cannot leave the range.
+    odd_rows, extreme = [], max(float(values.max()), 1 / max(float(values.min()), 1e-300))
+    while values.size > 2048 and len(values) > 1 and extreme < 1e150:
         half = len(values) // 2
         odd_rows.append(values[2 * half :])
-        values = values[:half] * values[half : 2 * half]
+        values, extreme = values[:half] * values[half : 2 * half], extreme * extreme
     logs = log(np.concatenate([values, *odd_rows]), overwrite=True)
     return np.dot(mass[: len(logs)], logs)

@@ -52,6 +52,8 @@ class Events:
         most_values = max(BLOCK_VALUES, 2 * self.n_models**2)
         self._block_rows = min(max(1, most_values // row_values), _MOST_ROWS)
         self._block_bytes = 8 * self.count * self.n_models * self.width
+        if self.count * row_values > 2 * BLOCK_VALUES:  # enough for two cores
+            self._block_rows = min(self._block_rows, math.ceil(self.count / 2))
         allowance = max(32 * _MIB, min(rows.values.nbytes // 4, _MOST_KEPT))
         self.keeps_blocks = keep and self._block_bytes <= allowance
         # Blocks that cost a logarithm for each value are worth more room, once they are reused.
@@ -70,27 +72,25 @@ class Events:
 
     def sum_rows(self, function: Callable[[Rows, int], Sums]) -> Sums:
         """Add up `function(rows, first_event)`, a tuple of numbers, arrays or lists."""
-        return self._sum(lambda start: function(self._rows_at(start), start))
+        # Rows without outcomes are read just once, which would not repay loading Numba.
+        compiled = self._compiled and self.rows.outcomes is not None
+        return self._sum(lambda start: function(self._rows_at(start), start), compiled)
 
     def sum_blocks(self, function: Callable[[Block], Sums]) -> Sums:
-        def at(start: int) -> Sums:
-            with compiled_arithmetic() if self._compiled else nullcontext():
-                return function(self._block_at(start))
-
-        sums = self._sum(at)
+        sums = self._sum(lambda start: function(self._block_at(start)), self._compiled)
         self.keeps_blocks |= self._costly and self._block_bytes <= _MOST_KEPT
         return sums
 
-    def _sum(self, at: Callable[[int], Sums]) -> Sums:
+    def _sum(self, at: Callable[[int], Sums], compiled: bool) -> Sums:
+        def summed(task: range) -> Sums:
+            with compiled_arithmetic() if compiled else nullcontext():
+                return _add(at(start) for start in task if start == task[0] or not cancelled())
+
         starts = range(0, self.count, self._block_rows)
         if len(starts) == 1:
-            return at(0)
+            return summed(starts) if compiled else at(0)
         per_task = max(math.ceil(len(starts) / _MOST_TASKS), min(4, len(starts) // 2))
         tasks = [starts[i : i + per_task] for i in range(0, len(starts), per_task)]
-
-        def summed(task: range) -> Sums:
-            return _add(at(start) for start in task if start == task[0] or not cancelled())
-
         return _add(track(self._map(summed, tasks), "events", len(tasks)))
 
     def _map(self, function: Callable[[range], Result], tasks: list[range]) -> Iterator[Result]:
