@@ -1,6 +1,7 @@
 """Files of every released format version must load, whole."""
 
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from ctxmix_qubo.study.rows import load_rows
 
 SAVED = Path(__file__).parent / "saved"
 GRID = cq.Grid(0, 1, 0.5)
-STUDY = {"reductions": ["window"], "encodings": ["binary"], "num_reads": 16}
+STUDY = {"reductions": ["window"], "encodings": ["binary"], "num_reads": 16, "sweeps": 4}
 BEST = {"a": 0.5, "b": 0.5, "c": 0}
 
 
@@ -54,6 +55,12 @@ def test_a_job_record(leap):
 @pytest.mark.parametrize("name", ["comparison-1.csv", "comparison-1.json"])
 def test_a_comparison(name):
     earlier = load_rows(SAVED / name)
-    assert [row.reads for row in earlier] == [16, 160]
+    assert [(row.reads, row.successes, row.p_ground) for row in earlier] == [
+        (16, 16, 1),
+        (160, 4, 0.025),
+    ]
+    assert earlier[1].tts == pytest.approx(
+        earlier[1].seconds_per_read * math.log(0.01) / math.log(1 - 0.025)
+    )
     cq.compare(problem(), GRID, output=shutil.copy(SAVED / name, "."), **STUDY)
     assert load_rows(name)[:2] == earlier

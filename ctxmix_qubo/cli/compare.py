@@ -6,10 +6,12 @@ ctxmix-qubo compare --bytes README.md --models 3 --levels 4 --reductions window 
 
 from ctxmix_qubo.cli import inputs, methods, outputs
 from ctxmix_qubo.cli.flags import Command, Given, among, flags_of_verb
+from ctxmix_qubo.study.comparison import Comparison
 from ctxmix_qubo.study.crossing import compare
 
 _AXES = ("encodings", "reductions", "samplers", "levels", "models", "alphas", "penalty_scales")
-_OPTIONS = flags_of_verb(compare, *_AXES, "instances", "num_reads", "seed")
+_OPTIONS = flags_of_verb(compare, *_AXES, "sweeps", "instances", "num_reads", "seed")
+_AGAINST = flags_of_verb(Comparison.plot, "against")
 
 
 def run(given: Given) -> None:
@@ -20,14 +22,14 @@ def run(given: Given) -> None:
     comparison = compare(problem, grid, constraints=methods.constraints(given), **options)
     outputs.show(given, comparison.to_dict(), str(comparison))
     if "plot" in given:
-        comparison.plot(given["plot"])
+        comparison.plot(given["plot"], given.get("against"))
 
 
 COMMAND = Command(
     run,
     inputs.FILES,
     "keep the rows in this .csv or .json, and resume from it",
-    {"comparison": _OPTIONS, "report": outputs.PLOT | outputs.JSON}
+    {"comparison": _OPTIONS, "report": outputs.PLOT | _AGAINST | outputs.JSON}
     | {"constraints": methods.CONSTRAINTS}
     | {
         title: {name: flag for name, flag in flags.items() if name not in _OPTIONS}

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import dimod
 
 _READS_PER_BATCH = 16
+_FLIPS_PER_BATCH = 1 << 17  # fewer would take less time than calling the sampler does
 _MOST_BATCHES = 32
 
 
@@ -40,11 +41,12 @@ def anneal(
     from neal import SimulatedAnnealingSampler
 
     sampler, spins = SimulatedAnnealingSampler(), bqm.change_vartype("SPIN", inplace=False)
+    flips = max(bqm.num_variables * options.get("num_sweeps", 1000), 1)
     samples = in_batches(
         lambda **batch: sampler.sample(spins, interrupt_function=cancelled, **batch, **options),
         num_reads,
         seeds,
-        _READS_PER_BATCH,
+        max(_READS_PER_BATCH, _FLIPS_PER_BATCH // flips),
     )
     return samples.change_vartype(bqm.vartype)
 

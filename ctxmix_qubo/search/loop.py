@@ -32,7 +32,9 @@ class Method:
 
 
 @dataclass
-class _Sampled:
+class Sampled:
+    """The rounds so far, and their best raw read."""
+
     reads: list[Reads] = field(default_factory=list)
     rounds: list[Round] = field(default_factory=list)
     weights: Floats | None = None  # of the best raw read
@@ -52,7 +54,7 @@ def search(task: Task, method: Method, run: Run, hint: Floats | None = None) -> 
     incumbent = start(task, method.reduction, hint)
     stages: dict[Stage, float] = {} if method.reduction.cold else {"start": incumbent.value}
 
-    sampled = _sample(task, method, run, incumbent)
+    sampled = sample(task, method, run, incumbent)
     report = describe_search(
         method.reduction.name, method.sampler, sampled.reads, sampled.rounds, run.details()
     )
@@ -99,8 +101,8 @@ def first_model(
     return next(reduction.rounds(task, start(task, reduction, hint), backend))
 
 
-def _sample(task: Task, method: Method, run: Run, incumbent: Incumbent) -> _Sampled:
-    sampled, rounds = _Sampled(), method.reduction.rounds(task, incumbent, method.backend)
+def sample(task: Task, method: Method, run: Run, incumbent: Incumbent) -> Sampled:
+    sampled, rounds = Sampled(), method.reduction.rounds(task, incumbent, method.backend)
     model = next(rounds)
     for _ in track(count(), "rounds"):
         reads = run.read(model)
@@ -115,7 +117,7 @@ def _sample(task: Task, method: Method, run: Run, incumbent: Incumbent) -> _Samp
     return sampled
 
 
-def _prove(task: Task, prover: Prover, incumbent: Incumbent, sampled: _Sampled) -> float:
+def _prove(task: Task, prover: Prover, incumbent: Incumbent, sampled: Sampled) -> float:
     """A lower bound on the objective. Better points that turn up go to `incumbent`."""
     qubo = sampled.reads[-1].qubo
     if qubo and qubo.ground:

@@ -1,22 +1,24 @@
-"""`compare`: cross encodings, reductions, samplers and sizes."""
+"""`compare`: cross reductions, encodings, samplers, sweeps and sizes."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, fields, replace
+from functools import lru_cache, partial
 from itertools import product
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
-from ctxmix_qubo.api.plan import Named, as_sampler
+from ctxmix_qubo.api.plan import REDUCTIONS, as_sampler
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.problem.synthetic import synthetic_problem
 from ctxmix_qubo.qubo.encodings import ENCODINGS
+from ctxmix_qubo.qubo.reductions.base import Backend, Reduction
 from ctxmix_qubo.qubo.reductions.table import Table
 from ctxmix_qubo.qubo.reductions.window import Window
 from ctxmix_qubo.samplers.base import Sampler
-from ctxmix_qubo.samplers.local import Dimod
+from ctxmix_qubo.search.loop import Method
 from ctxmix_qubo.space.constraints import Constraints
 from ctxmix_qubo.space.space import GridLike
 from ctxmix_qubo.study.comparison import Comparison
@@ -28,12 +30,11 @@ from ctxmix_qubo.support.parallel import serial_blas
 from ctxmix_qubo.support.progress import track
 from ctxmix_qubo.task import Task
 
-_NAMED: dict[str, Table | Window] = {
-    "table": Table(),
-    "printed": Table(centred=False),
-    "window": Window(),
-}
+_NAMED = {name: kind() for name, kind in REDUCTIONS.items()} | {"printed": Table(centred=False)}
+_IN_LABELS = ("lam", "width", "count")
 _GUESSES_PER_READ = 10
+_READS_PER_FIT = 50  # of `num_reads`: a whole fit takes about so many
+_READS_PER_ROUND = 16
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,37 @@ class _Trial:
     measure: Callable[[], Json]
 
 
+@dataclass(frozen=True)
+class _Axes:
+    reductions: Sequence[Reduction]
+    encodings: Sequence[str]
+    samplers: Sequence[Any]
+    sweeps: Sequence[int]
+    reads: int
+    seed: int
+
+    def runners(self, given: Any, reads: int) -> list[Sampler]:
+        """A name takes the comparison's reads and sweeps. Options that were spelled out stay."""
+        sampler = as_sampler(given)
+        if sampler.paid:
+            raise InputError(
+                "a comparison would submit jobs for every row; rehearse with qpu-sim, or pass a "
+                "dimod sampler of your own if you mean to pay for them"
+            )
+        if not isinstance(given, str) or getattr(sampler, "num_reads", 1) == 1:
+            return [sampler]
+        return _varied([sampler], num_reads=[reads], num_sweeps=self.sweeps)
+
+
 @serial_blas()
 def compare(
     problem: Problem | None = None,
     grid: GridLike | None = None,
     *,
     encodings: Sequence[str] = tuple(ENCODINGS),
-    reductions: Sequence[str | Table | Window] = ("table", "window"),
+    reductions: Sequence[str | Reduction] = tuple(REDUCTIONS),
     samplers: Sequence[Any] = ("neal",),
+    sweeps: Sequence[int] = (4, 32, 256),
     levels: Sequence[int] | None = None,
     models: Sequence[int] | None = None,
     alphas: Sequence[float] | None = None,
@@ -60,48 +84,55 @@ def compare(
     seed: int = 0,
     output: PathLike | None = None,
 ) -> Comparison:
-    """Raw reads of every combination, on `problem` or else on a seeded suite.
+    """Measure the raw reads of every combination against the proven optimum.
 
     Args:
+        problem: yours; if None, a seeded suite of text-like distributions.
+        grid: as for `fit`, in place of `levels`.
         encodings: how levels are held in bits.
         reductions: names or options; printed is the table of (18) as printed.
         samplers: as for fit, but none that is paid for.
+        sweeps: the lengths of anneal to try, for the samplers that are given by name.
         levels: without a grid, how many around the continuous optimum (default 4,8).
         models: use the first so many (default 2,3,4, or all of the problem's).
         alphas: values of α.
         penalty_scales: multiples of the derived penalties.
+        constraints: as for `fit`.
         instances: problems of each size in the built-in suite.
-        num_reads: reads for each row.
+        num_reads: reads for each row; stepwise and moves get a whole fit for each 50.
         seed: fixes the suite and the reads.
         output: a .csv or .json that gets each row as it finishes. Rows there are not run again.
+
+    Returns:
+        A `Comparison`: the rows, their `summary`, and a `plot`.
+
+    >>> import ctxmix_qubo as cq
+    >>> rows = cq.compare(models=2, levels=4, reductions="window", samplers="exact").rows
+    >>> [(row.encoding, row.variables, row.p_ground) for row in rows[:2]]
+    [('binary', 4, 1.0), ('domain-wall', 6, 1.0)]
     """
     require_count("num_reads", num_reads)
     require_count("instances", instances)
     require_count("seed", seed, least=0)
     for encoding in (encodings := _listed(encodings)):
         require_choice("encoding", encoding, ENCODINGS)
-    levels, models, alphas, scales = map(_listed, (levels, models, alphas, penalty_scales))
-    variants = list(_variants(_listed(reductions), alphas, scales))
-    runners = [_runner(sampler, num_reads) for sampler in _listed(samplers)]
-    if any(not runner.uses_bits for runner in runners) and not any(
-        isinstance(variant, Window) for variant in variants
-    ):
+    variants = _variants(*map(_listed, (reductions, alphas, penalty_scales)))
+    axes = _Axes(variants, encodings, _listed(samplers), _listed(sweeps), num_reads, seed)
+    runners = [axes.runners(given, 1)[0] for given in axes.samplers]
+    if not all(own.uses_bits for own in runners) and all(own.needs_bits for own in variants):
         raise InputError("the levels sampler anneals only a window; add that reduction")
-    trials = [
-        trial
-        for instance in _instances(problem, grid, levels, models, constraints, instances, seed)
-        for trial in _trials(instance, variants, encodings, runners, num_reads, seed)
-    ]
+    sizes = (_listed(levels), _listed(models))
+    suite = _instances(problem, grid, *sizes, constraints, range(seed, seed + instances))
+    trials = [trial for instance in suite for trial in _trials(instance, axes)]
     rows = {row.key: row for row in (load_rows(output) if output else ())}
-    pending = [trial for trial in trials if trial.heading.key not in rows]
-    if pending:
+    if pending := [trial for trial in trials if trial.heading.key not in rows]:
         _warm_up(runners)
     for trial in track(pending, "comparison"):
         try:
             figures = trial.measure()
         except InputError as error:
             figures = {"skipped": str(error)}
-        rows[trial.heading.key] = replace(trial.heading, **figures)
+        rows[trial.heading.key] = structs.replace(trial.heading, **figures)
         if output:
             save_rows(output, list(rows.values()))
     return Comparison(tuple(rows[trial.heading.key] for trial in trials))
@@ -115,47 +146,42 @@ def _listed(value: Any) -> list[Any]:
     return [v.item() if isinstance(v, np.generic) else v for v in (value if several else [value])]
 
 
+def _varied(options: Sequence[Any], **values: Sequence[Any]) -> list[Any]:
+    """Each of `options` at each of the values of the fields that it has."""
+    for name, choices in values.items():
+        options = [
+            variant
+            for own in options
+            for variant in (
+                [replace(own, **{name: choice}) for choice in choices]
+                if choices and name in [field.name for field in fields(own)]
+                else [own]
+            )
+        ]
+    return list(options)
+
+
 def _variants(
-    reductions: Sequence[str | Table | Window], alphas: Sequence[float], scales: Sequence[float]
-) -> Iterator[Table | Window]:
+    reductions: Sequence[Any], alphas: Sequence[float], scales: Sequence[float]
+) -> list[Reduction]:
     """`keep` uses the table's low spectrum, so the form that does not is always run beside it."""
-    variants: list[Table | Window] = []
-    for reduction in reductions:
-        if isinstance(reduction, str):
-            require_choice("reduction", reduction, _NAMED)
-            reduction = _NAMED[reduction]
-        for scale in scales or [reduction.penalty_scale]:
-            if isinstance(reduction, Window):
-                variants.append(replace(reduction, penalty_scale=scale))
-                continue
-            own: Sequence[float | None] = alphas or (reduction.alpha,)
-            for alpha, keep in product(own, (reduction.keep, None)):
-                variants.append(replace(reduction, alpha=alpha, keep=keep, penalty_scale=scale))
-    return iter(dict.fromkeys(variants))
-
-
-def _runner(sampler: Any, reads: int) -> Sampler:
-    if isinstance(sampler, str) and sampler not in ("exact", "hybrid"):
-        runner = as_sampler(Named(sampler, {"num_reads": reads}))
-    else:
-        runner = as_sampler(sampler)
-    if runner.paid:
-        raise InputError(
-            "a comparison would submit jobs for every row; rehearse with qpu-sim, or pass a "
-            "dimod sampler of your own if you mean to pay for them"
-        )
-    return runner
+    variants = []
+    for own in reductions:
+        if not isinstance(own, Reduction):
+            require_choice("reduction", own, _NAMED)
+            own = _NAMED[own]
+        keeps = [getattr(own, "keep", None), None]
+        variants += _varied([own], penalty_scale=scales, alpha=alphas, keep=keeps)
+    return list(dict.fromkeys(variants))
 
 
 def _warm_up(runners: Sequence[Sampler]) -> None:
     """Imports and compilation must not be charged to the first row."""
-    problem = synthetic_problem(2, symbols=4)
-    instance = Instance("", Task.coarse(problem, None, 2))
+    instance = Instance("", Task.coarse(synthetic_problem(2, symbols=4), None, 2))
     for runner in runners:
-        if not runner.uses_bits:
-            instance.sample(Window(), None, runner, 1, 0)
-        elif not runner.metered or runner.analog:
-            instance.sample(Table(), "binary", runner, 1, 0)
+        if runner.analog or not runner.metered:
+            model, _ = instance.formulated(Window(), Backend(), runner.uses_bits)
+            instance.reads(model, runner, 1, 0)
 
 
 def _instances(
@@ -164,69 +190,76 @@ def _instances(
     levels: Sequence[int],
     models: Sequence[int],
     constraints: Constraints | None,
-    count: int,
-    seed: int,
+    seeds: range,
 ) -> Iterator[Instance]:
     if grid is not None and levels:
         raise InputError("give a grid or numbers of levels, not both")
     for size in models or ((problem.n_models,) if problem else (2, 3, 4)):
         require_count("each of models", size)
         if problem is None:
-            named = [
-                (f"suite-{s}", synthetic_problem(size, seed=s)) for s in range(seed, seed + count)
-            ]
+            named = {f"suite-{seed}": synthetic_problem(size, seed=seed) for seed in seeds}
         elif size > problem.n_models:
             raise InputError(f"the problem has {problem.n_models} models, not {size}")
         else:
-            named = [
-                (
-                    "input",
-                    problem if size == problem.n_models else problem.select(problem.names[:size]),
-                )
-            ]
-        for width, (label, own) in product([0] if grid is not None else levels or (4, 8), named):
+            whole = size == problem.n_models
+            named = {"input": problem if whole else problem.select(problem.names[:size])}
+        for width, label in product([0] if grid is not None else levels or (4, 8), named):
             if grid is not None:
-                yield Instance(label, Task.of(own, grid, constraints))
+                yield Instance(label, Task.of(named[label], grid, constraints))
             else:
                 require_count("each of levels", width, least=2)
-                yield Instance(label, Task.coarse(own, constraints, width))
+                yield Instance(label, Task.coarse(named[label], constraints, width))
 
 
-def _trials(
-    instance: Instance,
-    variants: Sequence[Table | Window],
-    encodings: Sequence[str],
-    runners: Sequence[Sampler],
-    reads: int,
-    seed: int,
-) -> Iterator[_Trial]:
+def _trials(instance: Instance, axes: _Axes) -> Iterator[_Trial]:
     def heading(reduction: str, encoding: str, sampler: str, *settings: Any, **more: Any) -> Row:
-        known = (instance.fingerprint, encoding, sampler, reads, seed, *settings)
-        # The letter keeps a spreadsheet from taking the hash for a number.
-        key = "k" + hashlib.sha256(repr(known).encode()).hexdigest()[:16]
-        size = (instance.task.problem.n_models, int(instance.task.space.levels.sizes.max()))
-        return Row(key, instance.label, *size, reduction, encoding, sampler, **more)
+        known = (instance.fingerprint, encoding, sampler, axes.reads, axes.seed, *settings)
+        return Row(
+            # The letter keeps a spreadsheet from taking the hash for a number.
+            key="k" + hashlib.sha256(repr(known).encode()).hexdigest()[:16],
+            problem=instance.label,
+            models=instance.task.problem.n_models,
+            levels=int(instance.task.space.levels.sizes.max()),
+            reduction=reduction,
+            encoding=encoding,
+            sampler=sampler,
+            **more,
+        )
 
-    for options, runner in product(variants, runners):
-        settings = (options, runner.options if isinstance(runner, Dimod) else runner)
-        name, scale = _reduction_label(options), options.penalty_scale
-        if not runner.uses_bits:
-            if isinstance(options, Window):
-                measure = partial(instance.sample, options, None, runner, reads, seed)
-                yield _Trial(
-                    heading(name, "none", runner.name, *settings, penalty_scale=scale), measure
-                )
+    formulated = lru_cache(maxsize=1)(instance.formulated)
+
+    def measure(reduction: Reduction, encoding: str | None, runner: Sampler) -> Json:
+        if whole := reduction.in_one_round(instance.task):
+            model, size = formulated(whole, Backend(encoding), runner.uses_bits)
+            return size | instance.reads(model, runner, axes.reads, axes.seed)
+        backend = Backend(encoding, runner.analog, runner.metered)
+        _, size = formulated(reduction, backend, True)
+        method, count = Method(reduction, backend, "", True), -(-axes.reads // _READS_PER_FIT)
+        return size | instance.fits(method, runner, count, axes.seed)
+
+    for reduction, given in product(axes.reductions, axes.samplers):
+        reads = axes.reads if reduction.in_one_round(instance.task) else _READS_PER_ROUND
+        runners = axes.runners(given, reads)
+        if reduction.needs_bits and not runners[0].uses_bits:
             continue
-        for encoding in encodings:
-            measure = partial(instance.sample, options, encoding, runner, reads, seed)
-            row = heading(name, encoding, runner.label, *settings, penalty_scale=scale)
-            yield _Trial(replace(row, alpha=getattr(options, "alpha", None)), measure)
-    guesses = partial(instance.guess, _GUESSES_PER_READ * reads, seed)
+        encodings: Any = axes.encodings if reduction.encoded and runners[0].uses_bits else [None]
+        for encoding, runner in product(encodings, runners):
+            row = heading(
+                *(_label(reduction), encoding or "none", runner.label),
+                *(reduction, getattr(runner, "options", runner)),
+                sweeps=getattr(runner, "num_sweeps", None),
+                alpha=getattr(reduction, "alpha", None),
+                penalty_scale=getattr(reduction, "penalty_scale", None),
+            )
+            yield _Trial(row, partial(measure, reduction, encoding, runner))
+    guesses = partial(instance.guesses, _GUESSES_PER_READ * axes.reads, axes.seed)
     yield _Trial(heading("none", "none", "random guessing"), guesses)
+    yield _Trial(heading("none", "none", "Babai rounding"), instance.rounding)
 
 
-def _reduction_label(options: Table | Window) -> str:
-    if isinstance(options, Window):
-        return "window" + (f" width={options.width}" if options.width else "")
-    lam = "" if options.lam is None else f" lam={options.lam}"
-    return f"{'table' if options.centred else 'printed'} keep={options.keep}{lam}"
+def _label(reduction: Any) -> str:
+    """Its name, and the options that have no column of their own."""
+    name = reduction.name if getattr(reduction, "centred", True) else "printed"
+    options = vars(reduction)
+    shown = ["keep"] * ("keep" in options) + [own for own in _IN_LABELS if options.get(own)]
+    return " ".join([name, *(f"{own}={options[own]}" for own in shown)])

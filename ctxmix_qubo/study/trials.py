@@ -1,4 +1,4 @@
-"""Measure one sampler on one QUBO, from its raw reads."""
+"""Measure one method on one problem, from its raw reads."""
 
 import hashlib
 import time
@@ -8,18 +8,19 @@ from functools import cache, cached_property
 import numpy as np
 
 from ctxmix_qubo.api.plan import Plan
-from ctxmix_qubo.qubo.level_model import LevelModel
-from ctxmix_qubo.qubo.model import Reads
+from ctxmix_qubo.qubo.model import Model, Reads
+from ctxmix_qubo.qubo.qubo import Qubo
 from ctxmix_qubo.qubo.reductions.base import Backend, Reduction
-from ctxmix_qubo.qubo.reductions.tabulation import all_points, loss_table, table_work
+from ctxmix_qubo.qubo.reductions.tabulation import all_points
 from ctxmix_qubo.qubo.reductions.window import Window
 from ctxmix_qubo.qubo.saved import SavedSpace
 from ctxmix_qubo.samplers.base import Sampler, Seeds
 from ctxmix_qubo.samplers.leap.chip import IDEAL_SIZES, ideal_chip
 from ctxmix_qubo.samplers.levels import Levels
-from ctxmix_qubo.search.loop import Method, first_model
-from ctxmix_qubo.solution import TIE
-from ctxmix_qubo.study.statistics import success_interval, time_to_solution
+from ctxmix_qubo.search.loop import Method, first_model, sample, start
+from ctxmix_qubo.search.proof import Proof, Prover
+from ctxmix_qubo.solution import TIE, Solution
+from ctxmix_qubo.study.statistics import success_figures, success_interval
 from ctxmix_qubo.support.arrays import Bools, Floats, Ints
 from ctxmix_qubo.support.documents import plain
 from ctxmix_qubo.support.errors import InputError
@@ -27,19 +28,8 @@ from ctxmix_qubo.support.files import Json, to_json
 from ctxmix_qubo.task import Task
 
 _MOST_ENUMERATED = 1 << 20
-_MOST_WORK = 1 << 28
 _LARGEST_CLIQUE = 200  # no ideal chip of today's size holds more
-_THOROUGH = Levels(num_reads=64, num_sweeps=2000)
-
-
-@cache
-def _footprint(topology: str, variables: int) -> Json:
-    """As the QPU sampler would embed it: as a clique."""
-    fits = 0 < variables <= _LARGEST_CLIQUE
-    lengths = list(map(len, ideal_chip(topology).find_clique(variables, 0) if fits else ()))
-    return (
-        {f"{topology}_qubits": sum(lengths), f"{topology}_chain": max(lengths)} if lengths else {}
-    )
+_PROOF = Proof(seconds=30)
 
 
 @dataclass(frozen=True)
@@ -52,125 +42,133 @@ class Instance:
     @cached_property
     def fingerprint(self) -> str:
         problem = self.task.problem
-        losses = [f"{loss:.10g}" for loss in problem.single_losses]
+        losses = [f"{loss:.10g}" for loss in (*problem.single_losses, problem.shrinkage)]
         known = [problem.pool, problem.n_events, losses, plain(SavedSpace.of(self.task.space))]
         return hashlib.sha256(to_json(known).encode()).hexdigest()
 
-    @property
-    def enumerable(self) -> bool:
-        return self.task.space.states <= _MOST_ENUMERATED and table_work(self.task) <= _MOST_WORK
-
     @cached_property
-    def least_loss(self) -> float:
-        if self.enumerable:
-            return float(loss_table(self.task).min())
-        plan = Plan(self.task, Method(Window(), Backend(), "", own_weights=False), _THOROUGH)
-        return plan.carry_out(seed=0).objective or 0.0
+    def best(self) -> Solution:
+        """What the rows are judged by. None of them has a say in it."""
+        method = Method(Window(), Backend(), Levels.name, own_weights=False, prover=Prover(_PROOF))
+        return Plan(self.task, method, Levels()).carry_out(seed=0)
 
-    def sample(
-        self, reduction: Reduction, encoding: str | None, sampler: Sampler, reads: int, seed: int
-    ) -> Json:
-        """By default a window spans the whole grid, since on two levels all codes are alike."""
-        if sampler.uses_bits and getattr(reduction, "width", 0) is None:
-            width: Json = {"width": max(int(self.task.space.levels.sizes.max()), 2)}
-            reduction = replace(reduction, **width)  # type: ignore[type-var]
-        assert self.task.optimum is not None
+    def formulated(self, reduction: Reduction, backend: Backend, bits: bool) -> tuple[Model, Json]:
+        """The first round's model, and the figures of its QUBO."""
+        assert self.best  # the continuous optimum is found here, and is not charged to the build
         began = time.perf_counter()
-        model = first_model(self.task, reduction, Backend(encoding))
-        qubo = model.qubo if sampler.uses_bits else None
-        build_seconds = time.perf_counter() - began
-        if qubo and not qubo.num_variables:
-            raise InputError("every weight has one level, so there is nothing to sample")
+        model = first_model(self.task, reduction, backend)
+        if not bits:
+            return model, {}
+        qubo = model.qubo
+        return model, {"build_seconds": time.perf_counter() - began} | _size(qubo)
+
+    def reads(self, model: Model, sampler: Sampler, count: int, seed: int) -> Json:
+        """Each read of one model is a try."""
+        batches: list[Reads] = []
         with sampler.start(seed) as run:
-            batches: list[Reads] = []
             began = time.perf_counter()
-            while sum(batch.total for batch in batches) < reads and not run.exhausted:
+            while sum(batch.total for batch in batches) < count and not run.exhausted:
                 batches.append(run.read(model))
             seconds = time.perf_counter() - began
-        weights, valid, energy, counts = (
-            np.concatenate([getattr(batch, name) for batch in batches])
+        joined: Json = {
+            name: np.concatenate([getattr(batch, name) for batch in batches])
             for name in ("weights", "valid", "energy", "counts")
-        )
-        if qubo and qubo.ground:
-            hits, ground = np.concatenate(list(map(qubo.at_ground, batches))), "enumerated"
-        else:
-            hits, ground = _at_least(model.over_levels, energy, valid)
-        figures = _successes(hits, counts, seconds, ground) | self._quality(weights, valid, counts)
-        if qubo is None:
-            return figures
-        least, greatest = qubo.coefficient_range
-        for name in IDEAL_SIZES:
-            figures |= _footprint(name, qubo.num_variables)
-        return figures | {
-            "alpha": qubo.details.get("alpha"),
-            "variables": qubo.num_variables,
-            "auxiliary": qubo.num_auxiliary,
-            "couplers": qubo.num_couplers,
-            "least_coefficient": least,
-            "greatest_coefficient": greatest,
-            "build_seconds": build_seconds,
         }
+        reads = replace(batches[0], **joined)
+        values = self._values(reads.weights, reads.valid)
+        figures = self._judged(values, reads.counts, seconds)
+        return figures | _effort(reads.total, reads.valid_share, seconds) | _ground(model, reads)
 
-    def guess(self, reads: int, seed: int) -> Json:
-        """Random levels, scored on the true loss. Success is the best weights."""
-        least, began = self.least_loss, time.perf_counter()
-        sizes = self.task.space.levels.sizes
-        weights = self.task.space.levels.at(
-            np.random.default_rng(seed).integers(sizes, size=(reads, len(sizes)))
-        )
-        valid, counts = self.task.space.feasible(weights), np.ones(reads, dtype=int)
-        hits = self._losses(weights, valid) <= least + TIE
-        seconds, ground = (
-            time.perf_counter() - began,
-            "enumerated" if self.enumerable else "best known",
-        )
-        return _successes(hits, counts, seconds, ground) | self._quality(weights, valid, counts)
+    def fits(self, method: Method, sampler: Sampler, count: int, seed: int) -> Json:
+        """Each whole fit is a try, with all its rounds and nothing after them."""
+        values, rounds, began = [], [], time.perf_counter()
+        for own_seed in Seeds(seed).take(count):
+            task = replace(self.task)  # so that a warm start pays for its Newton solve
+            with sampler.start(own_seed) as run:
+                sampled = sample(task, method, run, start(task, method.reduction))
+            values.append(sampled.value)
+            rounds += sampled.rounds
+        seconds, reads = time.perf_counter() - began, [own.reads for own in rounds]
+        valid_share = float(np.average([own.valid_share for own in rounds], weights=reads))
+        figures = self._judged(np.array(values), np.ones(count, dtype=int), seconds)
+        return figures | _effort(sum(reads), valid_share, seconds)
 
-    def _losses(self, weights: Floats, valid: Bools) -> Floats:
-        losses = np.full(len(weights), np.inf)
+    def guesses(self, count: int, seed: int) -> Json:
+        """Random feasible points, scored on the true objective."""
+        assert self.best
+        began, once = time.perf_counter(), np.ones(count, dtype=int)
+        values = self._values(self.task.space.draw(count, np.random.default_rng(seed)), once > 0)
+        seconds = time.perf_counter() - began
+        return self._judged(values, once, seconds) | _effort(count, 1.0, seconds)
+
+    def rounding(self) -> Json:
+        """The start that `moves` is given, with no sampler at all."""
+        assert self.best
+        began = time.perf_counter()
+        value = start(replace(self.task), Window()).value
+        figures = self._judged(np.array([value]), np.ones(1, int), time.perf_counter() - began)
+        certain = dict.fromkeys(("p_best_low", "p_best_high"), figures["p_best_weights"])
+        return figures | certain | dict.fromkeys(("tts_low", "tts_high"), figures["tts"])
+
+    def _values(self, weights: Floats, valid: Bools) -> Floats:
+        values = np.full(len(weights), np.inf)
         if valid.any():
             points, inverse = np.unique(weights[valid], axis=0, return_inverse=True)
-            losses[valid] = self.task.objective.values(points)[inverse.ravel()]
-        return losses
+            values[valid] = self.task.objective.values(points)[inverse.ravel()]
+        return values
 
-    def _quality(self, weights: Floats, valid: Bools, counts: Ints) -> Json:
-        losses = self._losses(weights, valid)
-        excess, finite = losses - min(self.least_loss, losses.min()), np.isfinite(losses)
+    def _judged(self, values: Floats, counts: Ints, seconds: float) -> Json:
+        assert self.best.objective is not None
+        excess, finite, tries = values - self.best.objective, np.isfinite(values), int(counts.sum())
         excess[excess <= TIE] = 0
-        figures = {
-            "valid_share": float(np.average(valid, weights=counts)),
-            "p_best_weights": float(np.average(excess == 0, weights=counts)),
-        }
+        figures = success_figures(int(counts[excess == 0].sum()), tries, seconds / tries)
         if finite.any():
             figures["excess_loss"] = float(excess.min())
             figures["mean_excess_loss"] = float(np.average(excess[finite], weights=counts[finite]))
-        return figures
+        return figures | {"tries": tries, "optimum": "proven" if self.best.proven else "best known"}
 
 
-def _at_least(model: LevelModel, energy: Floats, valid: Bools) -> tuple[Bools, str]:
-    """Which reads have the least value of a window's model."""
-    enumerable = model.space.states <= _MOST_ENUMERATED
-    points = (
-        all_points(list(model.space.levels)) if enumerable else _THOROUGH.sample(model, Seeds(0))
-    )
-    least = model.quadratic.values(points[model.space.feasible(points)]).min()
-    least = min(least, energy.min(where=valid, initial=np.inf))
-    return valid & (energy <= least + TIE), "enumerated" if enumerable else "best known"
+def _effort(reads: int, valid_share: float, seconds: float) -> Json:
+    return {"reads": reads, "seconds_per_read": seconds / reads, "valid_share": valid_share}
 
 
-def _successes(hits: Bools, counts: Ints, seconds: float, ground: str) -> Json:
-    reads, successes = int(counts.sum()), int(counts[hits].sum())
-    low, high = success_interval(successes, reads)
-    each = seconds / reads
-    return {
-        "reads": reads,
-        "seconds_per_read": each,
-        "ground": ground,
-        "successes": successes,
-        "p_ground": successes / reads,
-        "p_ground_low": low,
-        "p_ground_high": high,
-        "tts": time_to_solution(successes / reads, each) if successes else None,
-        "tts_low": time_to_solution(high, each),
-        "tts_high": time_to_solution(low, each) if successes else None,
+def _size(qubo: Qubo) -> Json:
+    if not qubo.num_variables:
+        raise InputError("no weight can change, so there is nothing to sample")
+    least, greatest = qubo.coefficient_range
+    figures = {
+        "alpha": qubo.details.get("alpha"),
+        "variables": qubo.num_variables,
+        "auxiliary": qubo.num_auxiliary,
+        "couplers": qubo.num_couplers,
+        "least_coefficient": least,
+        "greatest_coefficient": greatest,
     }
+    for topology in IDEAL_SIZES:
+        figures |= _footprint(topology, qubo.num_variables)
+    return figures
+
+
+@cache
+def _footprint(topology: str, variables: int) -> Json:
+    """As the QPU sampler would embed it: as a clique."""
+    fits = variables <= _LARGEST_CLIQUE
+    lengths = list(map(len, ideal_chip(topology).find_clique(variables, 0) if fits else ()))
+    return (
+        {f"{topology}_qubits": sum(lengths), f"{topology}_chain": max(lengths)} if lengths else {}
+    )
+
+
+def _ground(model: Model, reads: Reads) -> Json:
+    """How often the reads have the model's own least energy, where that can be enumerated."""
+    if reads.qubo and reads.qubo.ground:
+        hits = reads.qubo.at_ground(reads)
+    elif (levels := model.over_levels).space.states <= _MOST_ENUMERATED:
+        points = all_points(list(levels.space.levels))
+        least = levels.quadratic.values(points[levels.space.feasible(points)]).min()
+        hits = reads.valid & (levels.quadratic.values(reads.weights) <= least + TIE)
+    else:
+        return {}
+    low, high = success_interval(count := int(reads.counts[hits].sum()), reads.total)
+    chances = {"p_ground": count / reads.total, "p_ground_low": low, "p_ground_high": high}
+    return {"ground": "enumerated", **chances}

@@ -1,4 +1,4 @@
-"""Atomic writes and versioned JSON."""
+"""Atomic writes, and strict JSON."""
 
 import json
 import math
@@ -7,10 +7,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
-
-from ctxmix_qubo.support.errors import CtxmixError, InputError
-
-FORMAT_VERSION = 1
 
 PathLike = str | os.PathLike[str]
 Json = dict[str, Any]
@@ -74,35 +70,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float) and math.isinf(value):
         return str(value)
     return value
-
-
-def document(kind: str, body: Json) -> Json:
-    return {"format": f"ctxmix_qubo.{kind}", "version": FORMAT_VERSION, **body}
-
-
-def write_document(path: PathLike, kind: str, body: Json) -> None:
-    write_text(path, to_json(document(kind, body)) + "\n")
-
-
-@contextmanager
-def reading_document(path: PathLike, kind: str) -> Iterator[Json]:
-    """Yield a saved document. A field that the caller finds missing or malformed is reported."""
-    try:
-        body = json.loads(Path(path).read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not a {kind} file: it is not JSON ({error})") from None
-    if not isinstance(body, dict) or body.get("format") != f"ctxmix_qubo.{kind}":
-        raise InputError(f"{path} is not a {kind} file of ctxmix_qubo")
-    if not isinstance(body.get("version"), int):
-        raise InputError(f"{path} is damaged: its format version is not a whole number")
-    if body["version"] != FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {body.get('version')!r}, and this release reads version "
-            f"{FORMAT_VERSION}; upgrade ctxmix_qubo"
-        )
-    try:
-        yield body
-    except CtxmixError:
-        raise
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged: {type(error).__name__}: {error}") from None
