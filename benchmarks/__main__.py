@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.harness import Settings
 
 NAMES = (
-    *("startup", "relax", "table", "window", "selection", "proof", "reading"),
+    *("startup", "relax", "table", "annealer", "window", "selection", "proof", "reading"),
     *("chip", "exchange", "quantum", "scale", "features", "generalisation"),
 )
 

@@ -65,6 +65,15 @@ def features(settings: Settings) -> Iterator[Feature]:
             encoding=encoding,
             reduction=cq.Window(4),
         )
+    for name in ("stepwise", "moves"):
+        yield fit(f"{name}: 32 models", medium, eighths, ["--reduction", name], reduction=name)
+    yield fit(
+        "stepwise: 32 priors",
+        distribution(32, 255),
+        eighths,
+        ["--reduction", "stepwise"],
+        reduction="stepwise",
+    )
     for sampler in ("levels", "neal", "tabu", "path-integral", "qpu-sim"):
         yield fit(f"{sampler}: 32 models", medium, eighths, ["--sampler", sampler], sampler=sampler)
     yield fit("exact: 5 priors", small, "0:7/8:1/8", ["--sampler", "exact"], sampler="exact")
@@ -99,6 +108,11 @@ def features(settings: Settings) -> Iterator[Feature]:
             lambda p=path, c=count: cq.fit(cq.Problem.from_bytes(p.read_bytes(), c)),
             ["fit", "--bytes", path, "--contexts", count],
         )
+    yield (
+        "5 folds, 32 models",
+        lambda: cq.validate(cq.read_table(medium)),
+        ["fit", medium, "--validate"],
+    )
     weights = settings.scratch / "weights.json"
     cq.fit(cq.read_table(medium)).save(weights)
     yield (

@@ -1,7 +1,6 @@
 """The full comparison of encodings. It draws the figures of docs/encodings.md."""
 
 import itertools
-import statistics
 from pathlib import Path
 
 import numpy as np
@@ -10,74 +9,71 @@ import ctxmix_qubo as cq
 from benchmarks import inputs
 from benchmarks.harness import Settings, seconds, table
 from ctxmix_qubo.qubo.reductions.tabulation import Spectrum, points_at
-from ctxmix_qubo.study.statistics import time_to_solution
+from ctxmix_qubo.study.summary import Summary
 from ctxmix_qubo.support.plotting import COLOURS, drawing
 
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
+OUTCOME = ("sweeps", "valid", "P(ground)", "P(best weights)", "time to them")
 ALPHAS = (0.1, 1, 10)
 
 
-def pooled(rows: list) -> tuple:
-    reads = sum(row.reads for row in rows)
-    chance, valid = (
-        sum(row.successes for row in rows) / reads,
-        np.mean([row.valid_share for row in rows]),
-    )
-    each = statistics.median(row.seconds_per_read for row in rows)
-    return (
-        f"{valid:.0%}",
-        f"{chance:.3f}",
-        seconds(time_to_solution(chance, each)) if chance else "not found",
-    )
-
-
-def grouped(comparison: cq.Comparison, *names: str) -> dict[tuple, list]:
-    groups: dict[tuple, list] = {}
-    for row in comparison:
-        if row.reads:
-            groups.setdefault(tuple(getattr(row, name) for name in names), []).append(row)
-    return groups
+def outcome(own: Summary) -> list[str]:
+    """In the order of `OUTCOME`."""
+    times = "{} ({} to {})".format(*(seconds(t) if t < np.inf else "∞" for t in own.tts))
+    return [
+        own.row.sweeps or "",
+        "" if own.valid_share is None else f"{own.valid_share:.0%}",
+        "" if own.p_ground is None else f"{own.p_ground:.2f}",
+        "{:.2f} ({:.2f} to {:.2f})".format(*own.p_best_weights) + "*" * (not own.proven),
+        times if own.tts.value < np.inf else "not found",
+    ]
 
 
 def encodings(settings: Settings, figures: Path) -> None:
-    shared = {"instances": 2 if settings.quick else 10, "seed": settings.seed}
-    sizes = [([2, 3, 4, 5], [4, 8]), ([3], [16])]
-    rows = [
-        row
-        for models, levels in sizes
-        for row in cq.compare(models=models, levels=levels, **shared)
-    ]
+    shared = {"instances": 2 if settings.quick else 9, "seed": settings.seed, "num_reads": 200}
+    shared["sweeps"] = (4, 16) if settings.quick else (2, 5, 20, 100, 500)
+    small, large = ([2, 3], [6]) if settings.quick else ([2, 3, 5], [8, 12, 20, 32])
+    tables = cq.compare(models=small, levels=8, reductions="table", **shared | {"sweeps": (5, 50)})
+    others = ["stepwise", "window", "moves"]
+    study = cq.compare(models=small + large, levels=8, reductions=others, **shared)
+    rows = [row for row in tables if row.reduction != "none"] + list(study)
     study = cq.Comparison(tuple(rows))
     study.plot(figures / "encodings.png")
-    largest = cq.Comparison(tuple(row for row in study if (row.models, row.levels) == (5, 8)))
-    lines = [
-        (*key, own[0].variables or "", own[0].zephyr_qubits or "", *pooled(own))
-        for key, own in grouped(largest, "reduction", "encoding").items()
-    ]
-    outcome = ("valid", "P(ground)", "time to solution")
-    table(
-        "5 models × 8 levels, by neal",
-        ("reduction", "encoding", "variables", "Zephyr qubits", *outcome),
-        lines,
-    )
+    for models in (small[-1], large[len(large) // 2 - 1]):
+        lines = [
+            [
+                row.reduction,
+                row.encoding if row.variables else row.sampler,
+                row.variables or "",
+                *outcome(own),
+            ]
+            for own in study.summary()
+            if (row := own.row).models == models
+        ]
+        table(
+            f"{models} models × 8 levels, by neal",
+            ("reduction", "encoding", "bits", *OUTCOME),
+            lines,
+        )
 
-    shared |= {"reductions": ["window"], "models": [12], "levels": [4], "num_reads": 200}
-    scales = cq.compare(
-        encodings=["domain-wall", "one-hot"], penalty_scales=[0.03, 0.25, 1, 4, 16], **shared
-    )
+    shared["reductions"] = "window"
+    levels = cq.compare(models=4, levels=[2, 4, 8, 16, 32], **shared)
+    levels.plot(figures / "levels.png")
+    shared |= {"models": 8, "levels": 4}
+    scales = cq.compare(encodings=["domain-wall", "one-hot"], penalty_scales=[0.1, 1, 10], **shared)
     lines = [
-        (*key, *pooled(own))
-        for key, own in sorted(grouped(scales, "encoding", "penalty_scale").items())
-        if key[1]
+        [own.row.encoding, own.row.penalty_scale, *outcome(own)]
+        for own in scales.summary()
+        if own.row.penalty_scale
     ]
-    table(
-        "Penalties: a window of 12 models × 4 levels",
-        ("encoding", "penalty scale", *outcome),
-        lines,
-    )
-    samplers = cq.compare(samplers=["neal", "tabu", "path-integral", "qpu-sim", "levels"], **shared)
-    lines = [(*key, *pooled(own)) for key, own in grouped(samplers, "sampler", "encoding").items()]
-    table("Samplers on the same windows", ("sampler", "encoding", *outcome), lines)
+    table("Penalties: 8 models × 4 levels", ("encoding", "scale", *OUTCOME), sorted(lines))
+    samplers = ["neal", "tabu", "path-integral", "qpu-sim", "levels"]
+    shared |= {"sweeps": (5, 100), "num_reads": 100}
+    lines = [
+        [own.row.sampler, own.row.encoding, *outcome(own)]
+        for own in cq.compare(samplers=samplers, **shared).summary()
+    ]
+    table("Samplers on the same windows", ("sampler", "encoding", *OUTCOME), lines)
 
 
 def text_problems(settings: Settings) -> list[cq.Problem]:

@@ -1,6 +1,6 @@
-"""The paper's Hamiltonian as a QUBO, beside the usual ways to anneal a polynomial of bits.
+"""Ways to anneal the paper's Hamiltonian, none of which knows where its ground state is.
 
-Peers are handed the polynomial of the same capped Hamiltonian for free, and their tuning is free.
+Peers are handed the polynomial of the capped Hamiltonian for free, and their tuning is free.
 """
 
 import itertools
@@ -25,7 +25,7 @@ Polynomial = dict[tuple[int, ...], float]
 
 
 def polynomial(qubo: cq.Qubo) -> tuple[Polynomial, np.ndarray]:
-    """The Möbius transform of the capped table, and the ground state's bits."""
+    """The Möbius transform of the capped table, and the ground state's bits. The first is λ's."""
     count = qubo.num_variables - qubo.num_auxiliary
     bits = points_at([np.arange(2.0)] * count, np.arange(2**count)).astype(np.int8)
     decoded = qubo.decode_all(np.pad(bits, ((0, 0), (0, qubo.num_auxiliary))))
@@ -42,7 +42,7 @@ def polynomial(qubo: cq.Qubo) -> tuple[Polynomial, np.ndarray]:
 
 
 def solution_time(hits: np.ndarray, elapsed: float) -> tuple[float, bool]:
-    """The time to the ground state at 99%, and whether it is only a lower bound."""
+    """The time to the best weights at 99%, and whether it is only a lower bound."""
     chance = hits.mean() or success_interval(0, len(hits))[1]
     return time_to_solution(chance, elapsed / len(hits)), not hits.any()
 
@@ -61,7 +61,7 @@ def neal_trial(
 ) -> tuple[np.ndarray, float]:
     elapsed, samples = once(lambda: anneal(bqm, reads, Seeds(reads), **options))
     columns = [samples.variables.index(label) for label in labels]
-    return (samples.record.sample[:, columns] == ground).all(axis=1), elapsed
+    return (samples.record.sample[:, columns] == ground)[:, 1:].all(axis=1), elapsed
 
 
 def tuned_neal(
@@ -120,7 +120,9 @@ def with_openjij(terms: Polynomial, ground: np.ndarray, gap: float) -> tuple:
     def trial(options: dict, reads: int) -> tuple[np.ndarray, float]:
         elapsed, samples = once(lambda: sample(reads, **options))
         columns = [samples.variables.index(i) for i in range(len(ground))]
-        return (samples.record.sample[:, columns] == ground).all(axis=1), max(elapsed - build, 1e-3)
+        return (samples.record.sample[:, columns] == ground)[:, 1:].all(axis=1), max(
+            elapsed - build, 1e-3
+        )
 
     settings = itertools.product((5, 20, 80), (0.003, 0.03))
     trials = [
@@ -130,31 +132,31 @@ def with_openjij(terms: Polynomial, ground: np.ndarray, gap: float) -> tuple:
     return len(ground), build, *best_of(trials, 64)
 
 
-def ours(problem: cq.Problem, grid: cq.Grid, keep: int | None, encoding: str = "binary") -> tuple:
-    """With the default settings of neal, and every auxiliary bit right too."""
-    build, qubo = timed(
-        lambda: cq.formulate(problem, grid, reduction=cq.Table(keep=keep), encoding=encoding)
-    )
-    elapsed, samples = timed(
-        lambda: cq.Neal(num_reads=1000 if keep else 128).sample(qubo, Seeds(0)), 1
-    )
-    return (
-        qubo.num_variables,
-        build,
-        *solution_time(qubo.at_ground(qubo.decode_all(samples)), elapsed),
-    )
+def exact_table(problem: cq.Problem, grid: cq.Grid) -> tuple:
+    build, qubo = timed(lambda: cq.formulate(problem, grid, reduction=cq.Table(keep=None)))
+    elapsed, samples = once(lambda: cq.Neal(num_reads=128).sample(qubo, Seeds(0)))
+    hits = (qubo.decode_all(samples).weights == qubo.ground.weights).all(axis=1)
+    return qubo.num_variables, build, *solution_time(hits, elapsed)
 
 
-def speed_rows(settings: Settings) -> Iterator[tuple]:
+def stepwise(problem: cq.Problem, grid: cq.Grid) -> tuple:
+    """A try is a whole fit with the default settings, so its time includes every build."""
+    fit = partial(cq.fit, problem, grid, reduction="stepwise", proof=False)
+    best = cq.fit(problem, grid).loss
+    elapsed, tries = once(lambda: [fit(seed=seed) for seed in range(10)])
+    hits = np.array([own.loss <= best + 1e-9 for own in tries])
+    return tries[0].search.variables, 0, *solution_time(hits, elapsed)
+
+
+def rows(settings: Settings) -> Iterator[tuple]:
     problem = inputs.five_priors(settings, "pic" if settings.seed else "paper1")
-    problem = problem.select(problem.names[2:]) if settings.quick else problem
+    problem = problem.select(problem.names[3:]) if settings.quick else problem
     grid = inputs.FIVE_PRIOR_GRID
     exact = cq.formulate(problem, grid, reduction=cq.Table(keep=None))
-    shared = (*polynomial(exact), exact.details["gap"])
-    kept, whole = ours(problem, grid, 16), ours(problem, grid, None)
+    shared, ours = (*polynomial(exact), exact.details["gap"]), stepwise(problem, grid)
     methods = {
-        "`keep=16` → neal (uses the low spectrum)": lambda: kept,
-        "`keep=None` → neal": lambda: whole,
+        "`stepwise` → neal": lambda: ours,
+        "`table`, `keep=None` → neal": partial(exact_table, problem, grid),
         "`make_quadratic` → neal": partial(make_quadratic, *shared),
         "PyQUBO → neal": partial(with_pyqubo, *shared),
         "OpenJij, higher order": partial(with_openjij, *shared),
@@ -162,36 +164,12 @@ def speed_rows(settings: Settings) -> Iterator[tuple]:
     for name, measure in methods.items():
         variables, build, solve, bound = measure()
         over = "> " * bound
-        total = over + ratio((build + solve) / (kept[1] + kept[2]))
-        yield name, variables, seconds(build), ratio(build / whole[1]), over + seconds(solve), total
+        total = over + ratio((build + solve) / ours[2])
+        yield name, variables, seconds(build) if build else "", over + seconds(solve), total
 
 
 def run(settings: Settings) -> None:
-    problem, rows = inputs.five_priors(settings), []
-    for reduction, encoding in itertools.product(
-        ("table", "window"), ("binary", "domain-wall", "one-hot")
-    ):
-        elapsed, found = timed(
-            partial(cq.fit, problem, inputs.FIVE_PRIOR_GRID, reduction=reduction, encoding=encoding)
-        )
-        weights = ", ".join(f"{weight:g}" for weight in found.weights)
-        rows.append(
-            (
-                reduction,
-                encoding,
-                found.search.variables,
-                weights,
-                f"{found.loss:.6f}",
-                seconds(elapsed),
-            )
-        )
-    table("Five priors", ("reduction", "encoding", "variables", "weights", "loss", "time"), rows)
-    header = (
-        "method",
-        "variables",
-        "build",
-        "over `keep=None`",
-        "to the ground state",
-        "both, over `keep=16`",
+    header = ("method", "variables", "build", "to the best weights", "both, over `stepwise`")
+    table(
+        f"The Hamiltonian of {2 if settings.quick else 5} priors × 8 levels", header, rows(settings)
     )
-    table(f"The table at {10 if settings.quick else 16} bits", header, speed_rows(settings))
