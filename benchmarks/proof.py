@@ -135,7 +135,7 @@ def weight_rows(settings: Settings) -> Iterator[tuple]:
     for count in (32, 48, 64)[: 1 if settings.quick else 3]:
         for name, problem in list(inputs.samples(settings, count))[: 1 if settings.quick else 6]:
             default = timed(partial(fit_bits, problem, EIGHTHS, None, "auto"), 1)
-            proof = True if count == 32 else cq.Proof(seconds=3)
+            proof = True if count < 64 else cq.Proof(seconds=3)
             elapsed, best = once(partial(fit_bits, problem, EIGHTHS, None, proof))
             left = f"{best.gap / (best.loss - best.baselines.continuous):.0%}"
             times = seconds(default.seconds), seconds(elapsed), ratio(elapsed / default.seconds)
@@ -148,4 +148,4 @@ def run(settings: Settings) -> None:
     header = ("sample", "`proof=True`", "the default's excess", "default", "proof", "abess")
     table("6 of 64 at step 1/16", (*header, "proof over abess"), subset_rows(settings))
     header = ("weights", "sample", "default", "proof", "gap left", "default", "proof", "ratio")
-    table("All weights at step 1/8; past 32, for 3 s", header, weight_rows(settings))
+    table("All weights at step 1/8; 64 of them for 3 s", header, weight_rows(settings))

@@ -106,6 +106,19 @@ def test_the_bound_holds_wherever_the_proof_is_cut_off(no_trial):
     assert raised > 10
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_twelve_models_that_mostly_vote_in_fifths_are_proven_by_default(seed):
+    rng = np.random.default_rng(seed)
+    likelihoods = rng.binomial(5, rng.beta(1, 0.3, (300, 12)) * rng.beta(3, 0.5, (300, 1))) / 5
+    likelihoods[:, 9:] = rng.uniform(0.05, 0.4, (300, 3))
+    sixths = itertools.combinations_with_replacement(range(12), 6)
+    with np.errstate(divide="ignore"):
+        least = min(-np.log(likelihoods[:, own].mean(axis=1)).mean() for own in sixths)
+    solution = cq.fit(cq.Problem.from_likelihoods(likelihoods), cq.Grid(0, 1, 1 / 6))
+    assert solution.proven
+    assert solution.loss == pytest.approx(least, abs=1e-9)
+
+
 def test_log_densities_that_underflow_are_proven():
     logs = np.random.default_rng(0).normal(size=(30, 5)) * 600 - 3000
     problem = cq.Problem.from_likelihoods(logs, scale="log")

@@ -18,7 +18,6 @@ from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.progress import gauge
 
 _LEAST_PASSES = 12  # over the events, in the shortest proof
-_GRACE = 0.3  # the share of limited work that may go by before the gap must shrink in step
 
 
 class Prover:
@@ -70,15 +69,16 @@ class Tree:
         def watch() -> None:
             self._least = min(self._visit.bound, self._waiting[0][0] if self._waiting else np.inf)
             if show:
-                gap = self._incumbent.value - self.bound
-                show(self._closed(self._optimum.lower_bound), f"gap {gap:.2g}")
+                value = self._incumbent.value
+                gap, first_gap = value - self.bound, value - self._optimum.lower_bound
+                show(1 - gap / first_gap if 0 < first_gap < np.inf else 0, f"gap {gap:.2g}")
 
         self._effort.watch = watch
         with suppress(Exhausted):
             self._branch()
 
     def _branch(self) -> None:
-        tickets, first_bound = count(0, -1), None  # among equal bounds, the newest box goes first
+        tickets = count(0, -1)  # among equal bounds, the newest box goes first
         while self._visit.bound < self._visit.cutoff:
             for bound, box in self._visit.children():
                 heapq.heappush(self._waiting, (bound, next(tickets), box))
@@ -86,18 +86,6 @@ class Tree:
                 self._least = np.inf
                 return
             self._least, _, box = heapq.heappop(self._waiting)
-            first_bound = self._least if first_bound is None else first_bound
-            if not self._promising(first_bound):
-                return
+            if self._visit.outlook > self._effort.work - self._effort.spent:
+                return  # limited work is not spent to the end where it plainly will not do
             self._visit = Visit(self._incumbent, self._effort, box, self._least)
-
-    def _promising(self, first_bound: float) -> bool:
-        """Limited work is not spent to the end where it plainly will not do."""
-        effort = self._effort
-        in_step = effort.spent / effort.work <= _GRACE + 2 * self._closed(first_bound)
-        return in_step and self._visit.outlook <= effort.work - effort.spent
-
-    def _closed(self, earlier_bound: float) -> float:
-        """The share of the gap above an earlier bound that has been closed since."""
-        gap = self._incumbent.value - earlier_bound
-        return (self.bound - earlier_bound) / gap if 0 < gap < np.inf else 1.0 * (gap <= 0)

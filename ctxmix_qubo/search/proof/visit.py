@@ -27,6 +27,8 @@ from ctxmix_qubo.support.arrays import Floats
 Children = list[tuple[float, Box]]
 
 TOLERANCE = 5e-10  # a box is dropped unless it could gain more than this
+_FIRST_ALLOWANCE = 1e8
+_TRIAL_WIDTH = 1 << 14
 _MOST_SWEPT = 3e8  # subsets in one compiled call, which Ctrl-C cannot break into
 _MOST_SUBSETS = 500_000
 
@@ -57,6 +59,7 @@ class Visit:
         self.objective, self.space = incumbent.objective, incumbent.space
         self.outlook = 0.0  # about how much work the children will take
         self._memory = memory or Memory()
+        self._first = not effort.spent
 
     @property
     def cutoff(self) -> float:
@@ -136,7 +139,8 @@ class Visit:
 
     @property
     def _allowance(self) -> float:
-        return min(self.outlook, self.effort.left / 2)
+        """For settling the box under a bowl. A small space is soonest enumerated whole."""
+        return min(max(self.outlook, self._first * _FIRST_ALLOWANCE), self.effort.left / 2)
 
     def _sure(self, estimate: Bowl) -> Bowl:
         return self._memory.bowl_for(self.cutoff) or self._memory.keep(
@@ -146,25 +150,29 @@ class Visit:
     def _decode(self, estimate: Bowl) -> None:
         """Try the Hessian's best points. If it leaves few, score all that a sure bowl leaves."""
         allowance, n = self._allowance, self.objective.n_models
-        each = point_work(self.objective)
-        width = width_for(allowance / 8, n)
-        trial = lowest_points(estimate, self.space, self.cutoff, width, self.effort)
+        each, narrow = point_work(self.objective), min(width_for(allowance / 8, n), _TRIAL_WIDTH)
+        trial = lowest_points(estimate, self.space, self.cutoff, narrow, self.effort)
         self._try(trial.points)
-        if self.bound >= self.cutoff or trial.reached < self.cutoff or np.isinf(self.cutoff):
-            return
-        if np.count_nonzero(trial.heights < self.cutoff) * each > allowance / 8:
+        left = np.count_nonzero(trial.heights < self.cutoff)
+        few = trial.reached >= self.cutoff and left * each <= allowance
+        # A bowl that cannot settle the box still raises its bound, which a long proof shows.
+        shown = self._first and np.isinf(self.effort.work)
+        if self.bound >= self.cutoff or np.isinf(self.cutoff) or not (few or shown):
             return
         bowl = self._sure(estimate)
-        found = lowest_points(bowl, self.space, self.cutoff, width_for(allowance, n), self.effort)
-        affordable = int(GAIN * allowance / each) if bowl.sound_on is not None else 0
-        if found.reached < self.cutoff or len(found.points) > max(affordable, allowance / each):
+        for width in [narrow, width_for(allowance, n)][: 1 + few]:
+            found = lowest_points(bowl, self.space, self.cutoff, width, self.effort)
+            self.bound = max(self.bound, found.heights.min(initial=found.reached))
+            if found.reached >= self.cutoff:
+                break
+        gain = 1 if bowl.sound_on is None else GAIN
+        if found.reached < self.cutoff or len(found.points) * each > gain * allowance:
             # The box will be split, but its lowest points are cheap to rule out.
-            found = found.lowest(int(GAIN * pass_work(self.objective) / each))
+            found = found.lowest(int(gain * pass_work(self.objective) / each))
         self._score_all(bowl, found)
 
     def _score_all(self, bowl: Bowl, found: Found) -> None:
         points, heights, reached = found
-        self.bound = max(self.bound, heights.min(initial=reached))
         saving = len(points) * point_work(self.objective)
         screen = Screen.of(self.objective, bowl, _spread(points), self.effort, saving)
         for batch in _batches(len(points)):
