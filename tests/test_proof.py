@@ -197,21 +197,21 @@ def test_auto_is_counted_and_gives_up_early_where_it_cannot_succeed(monkeypatch)
 
 
 def test_ctrl_c_returns_the_best_so_far(wide, monkeypatch):
-    problem, spend, calls = wide.problem(), Effort.spend, itertools.count()
+    problem, calls = wide.problem(), []
     best = cq.frontier(problem, EIGHTHS, sizes=[4, 5], proof=True).solutions
 
-    def interrupting(self, work):
-        if next(calls) == 12:
-            raise KeyboardInterrupt
-        spend(self, work)
+    def interrupt(*_):
+        calls.append(1)
+        raise KeyboardInterrupt
 
-    monkeypatch.setattr(Effort, "spend", interrupting)
+    monkeypatch.setattr(visit, "section", interrupt)
     stopped = cq.frontier(problem, EIGHTHS, sizes=[4, 5], proof=True).solutions
-    assert next(calls) == 13
+    assert len(calls) == 1
+    assert stopped[0].lower_bound > stopped[0].baselines.continuous
     for early, whole in zip(stopped, best, strict=True):
         assert early.lower_bound < whole.objective <= early.objective
         assert "interrupted" in " ".join(early.notes)
-    calls = itertools.count()
+    # Where no long proof was asked for, Ctrl-C means what it always does.
     with pytest.raises(KeyboardInterrupt):
         cq.fit(problem, EIGHTHS, constraints=cq.Constraints(4))
 
