@@ -107,7 +107,7 @@ def _from_table(path: PathLike, text: str) -> Any:
         raise InputError(f"{path} holds no samples; it should be {_FORMATS}")
     # pandas saves its index under an empty label.
     index = int(labelled and text.startswith((",", ";", "\t", '""')))
-    kept = [column for column, label in enumerate(header) if label not in _VECTORS]
+    kept = [column for column, label in enumerate(header) if label.lower() not in _VECTORS]
     samples: list[list[float]] = []
     for line, cells in rows:
         unspaced = not labelled and len(cells) == 1 and cells[0].isdigit()

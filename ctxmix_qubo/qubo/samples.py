@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # What solvers of integer programs allow themselves.
 _TOLERANCE = 1e-6
-_NUMBERED = re.compile(r"(?:x[_\[]?)?([0-9]{1,9})\]?")
+_NUMBERED = re.compile(r"(?:[xX][_\[]?)?([0-9]{1,9})\]?")
 # SCIP's and Gurobi's own variables for a quadratic objective and a constant.
 SOLVERS_OWN = ("quadobjvar", "nlobjvar", "objconst", "Constant")
 

@@ -155,8 +155,8 @@ def _await(service: Service, record: Record, job: Job, deadline: float) -> str |
             return f"could not ask Leap for the job labelled {job.label!r}"
         if not found:
             return (
-                f"Leap has no job labelled {job.label!r} for this token; if that is the token of "
-                "the fit, and none turns up, delete the record to start afresh"
+                f"Leap has no job labelled {job.label!r}; if Ocean is set up as it was for the "
+                "fit, and none turns up, delete the record to start afresh"
             )
         record.update(job, Status("submitted", found[0]))
     assert job.id is not None

@@ -68,7 +68,9 @@ class Service:
             return Status("submitted", found[0], remark=lost)
         # After any other server error, such as a gateway's time-out, the job may yet turn up.
         if code and (code < 500 or (code == 503 and found is not None)):
-            return Status("failed", remark=f"{cause}; the job was not accepted, or sent again")
+            return Status(
+                "failed", remark=f"{cause}; the job was not accepted, and was not sent again"
+            )
         unknown = f"{cause}; whether the job arrived is not known, so it was not sent again"
         return Status("sending", remark=unknown)
 
