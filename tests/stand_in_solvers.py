@@ -1,6 +1,8 @@
 """The stand-in's solvers, which refuse what the service is documented to refuse."""
 
 import base64
+import json
+from functools import cache
 from itertools import combinations_with_replacement, pairwise
 
 import dimod
@@ -61,6 +63,11 @@ def _hybrid(name, kind, **limits):
 
 
 def make_solvers(zephyr=3, pegasus=5):
+    return json.loads(_solvers_as_json(zephyr, pegasus))
+
+
+@cache
+def _solvers_as_json(zephyr, pegasus):
     """As on Leap, the Pegasus chip has the most qubits."""
     solvers = [
         _qpu("Pegasus", dwave.graphs.pegasus_graph(pegasus), [pegasus]),
@@ -85,7 +92,7 @@ def make_solvers(zephyr=3, pegasus=5):
         ),
     ]
     state = {"status": "ONLINE", "avg_load": 0, "description": ""}
-    return {solver["identity"]["name"]: solver | state for solver in solvers}
+    return json.dumps({solver["identity"]["name"]: solver | state for solver in solvers})
 
 
 def solve(job, solver, uploads):

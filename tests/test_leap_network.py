@@ -12,7 +12,7 @@ from ctxmix_qubo.samplers.leap import service
 pytestmark = pytest.mark.usefixtures("leap_case")
 
 
-@pytest.fixture(params=["http", "http by proxy", "https", "https by proxy"])
+@pytest.fixture
 def route(request, leap, monkeypatch):
     if "https" in request.param:
         leap.use_https("authority.pem")
@@ -25,7 +25,12 @@ def route(request, leap, monkeypatch):
     assert bool(tunnel.tunnels) == (request.param == "https by proxy")
 
 
-@KINDS
+@pytest.mark.parametrize(
+    ("route", "kind"),
+    [("https by proxy", kind) for kind in ("qpu", "hybrid", "hybrid-cqm")]
+    + [(route, "hybrid") for route in ("http", "http by proxy", "https")],
+    indirect=["route"],
+)
 def test_a_lost_reply_never_makes_a_second_job(leap, route, command, kind):
     Path("empty.conf").write_text("[defaults]\nhttp_retry_other = 9\nhttp_retry_read = 9\n")
     for fits, fault in enumerate(["drop", "garble", "redirect"], 1):

@@ -15,8 +15,10 @@ WINDOW = cq.Window(narrow=False)
 SHALLOW = [(0, 1), (1, 0.9), (2, 1)]
 
 
-def fit(sampler, **options):
-    return cq.fit(CASE.problem(), GRID, reduction=WINDOW, sampler=sampler, proof=False, **options)
+def fit(sampler, reduction=WINDOW, **options):
+    return cq.fit(
+        CASE.problem(), GRID, reduction=reduction, sampler=sampler, proof=False, **options
+    )
 
 
 def test_one_job_holds_the_qubo_many_times_each_in_its_own_gauge(leap):
@@ -122,12 +124,23 @@ def test_a_schedule_with_a_pause(leap, command):
     ]
 
 
-@pytest.mark.parametrize("limits", [None, cq.Constraints(3)], ids=["free", "limited"])
-def test_a_reverse_anneal_starts_every_copy_at_the_best_point(leap, limits):
+@pytest.mark.parametrize(
+    ("reduction", "limits"),
+    [
+        (WINDOW, None),
+        (WINDOW, cq.Constraints(3)),
+        (cq.Moves(12), cq.Constraints(3)),
+        ("stepwise", None),
+    ],
+)
+def test_a_reverse_anneal_starts_every_copy_at_the_best_point(leap, reduction, limits):
     """So shallow an anneal returns its start."""
+    leap.solvers = make_solvers(zephyr=4)
     sampler = cq.Qpu(anneal_schedule=SHALLOW, max_jobs=1, rehearse=False)
-    qubo = cq.formulate(CASE.problem(), GRID, reduction=WINDOW, constraints=limits)
-    reads = qubo.decode_all(fit(sampler, constraints=limits).samples[0])
+    qubo = cq.formulate(CASE.problem(), GRID, reduction=reduction, constraints=limits)
+    solution = fit(sampler, reduction, constraints=limits)
+    reads = qubo.decode_all(solution.samples[0])
+    assert (cq.fetch(record()).weights == qubo.anchor).all()
     assert reads.valid.all()
     assert (reads.weights == qubo.anchor).all()
     assert leap.jobs["job-0"]["params"]["reinitialize_state"] is True
@@ -173,6 +186,19 @@ def test_what_cannot_go_with_a_schedule(leap, command):
     del leap.solvers["Zephyr"]["properties"]["parameters"]["initial_state"]
     assert "takes no initial_state" in command.error(*FIT, "qpu", *reverse)
     assert not leap.submissions
+
+
+@pytest.mark.parametrize("reduction", ["stepwise", "moves"])
+@pytest.mark.parametrize("kind", [cq.Qpu, cq.Hybrid])
+def test_fetch_gives_what_a_fit_of_several_rounds_gave(leap, kind, reduction):
+    problem = make_case(2, 4, symbols=20).problem()
+    options = {"reduction": reduction, "sampler": kind(max_jobs=3), "proof": False}
+    fitted, fetched = cq.fit(problem, GRID, **options), cq.fetch(record(), problem, proof=False)
+    assert (fetched.weights == fitted.weights).all()
+    assert [each.objective for each in fetched.search.rounds] == [
+        each.objective for each in fitted.search.rounds
+    ]
+    assert (fetched.search.reduction, len(fetched.samples)) == (reduction, leap.submissions)
 
 
 @pytest.mark.parametrize("stated", [True, False], ids=["limits", "no limits"])
