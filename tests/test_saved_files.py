@@ -5,6 +5,7 @@ import math
 import shutil
 from pathlib import Path
 
+import dimod
 import pytest
 from oracles import all_bits
 
@@ -41,15 +42,36 @@ def test_a_solution():
     assert holds(json.loads(Path("again.json").read_text()), saved | {"version": 2})
 
 
-def test_an_exported_qubo():
-    decoder, _ = cq.load_decoder(SAVED / "qubo-1.json")
-    assert decoder.decode(all_bits(9), None).named_weights == BEST
+@pytest.mark.parametrize(("name", "bits"), [("qubo-1.json", 9), ("qubo-2.json", 8)])
+def test_an_exported_qubo(name, bits):
+    decoder, _ = cq.load_decoder(SAVED / name)
+    assert decoder.decode(all_bits(bits), None).named_weights == BEST
 
 
-def test_a_job_record(leap):
-    solution = cq.fetch(shutil.copy(SAVED / "jobs-1.json", "."), problem())
+def test_an_exported_constrained_model():
+    decoder, _ = cq.load_decoder(SAVED / "qubo-2-constrained.json")
+    assert decoder.decode(dimod.ExactCQMSolver().sample_cqm(decoder.to_cqm())).named_weights == BEST
+
+
+@pytest.mark.parametrize(
+    ("name", "reads"), [("1", 20), ("1-hybrid", 1), ("2", 20), ("2-constrained", 2)]
+)
+def test_a_job_record(leap, name, reads):
+    solution = cq.fetch(shutil.copy(SAVED / f"jobs-{name}.json", "."), problem())
     assert solution.named_weights == BEST
-    assert solution.search.reads == 20
+    assert solution.search.sampler_loss == pytest.approx(solution.loss)
+    assert (solution.search.reads, leap.requests) == (reads, 0)
+
+
+def test_a_job_that_version_1_left_open(leap):
+    saved = json.loads((SAVED / "jobs-1.json").read_text())
+    [job] = saved["jobs"]
+    leap.jobs["job-0"] = job | {"type": "ising", "solver": {"name": "Zephyr"}, "due": 0}
+    job |= {"state": "sending", "id": None, "answer": None}
+    Path("open.json").write_text(json.dumps(saved))
+    assert cq.fetch("open.json").named_weights == BEST
+    leap.jobs.clear()
+    assert cq.fetch("open.json").search.reads == 20
 
 
 @pytest.mark.parametrize("name", ["comparison-1.csv", "comparison-1.json"])
