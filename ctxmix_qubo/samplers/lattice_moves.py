@@ -21,7 +21,7 @@ class Lattice:
     """A model's moves, with energies in units of the steps that are hardest to get right."""
 
     model: LevelModel
-    moves: Ints  # (m, n), in levels
+    moves: tuple[Ints, Ints, Ints]  # as sparse rows: where each begins, its weights, their steps
     gram: Floats
     fields: Floats  # the slope along each move, at the anchor
 
@@ -41,7 +41,10 @@ class Lattice:
         stiffness = np.diag(root) ** 2
         unit = stiffness @ stiffness / stiffness.sum()
         gram, fields = root @ root.T / unit, moves @ slope / unit
-        return cls(model, moves.astype(np.int32), gram.astype(np.float32), fields)
+        rows, weights = np.nonzero(moves)
+        firsts = rows.searchsorted(np.arange(len(moves) + 1))
+        sparse = (firsts, weights.copy(), moves[rows, weights].astype(np.intp))
+        return cls(model, sparse, gram.astype(np.float32), fields)
 
     def read(self, heat: float, sweeps: int, generator: np.random.Generator) -> Ints:
         """The best levels that one anneal visits. `heat` is from 0 to 1."""
@@ -51,10 +54,10 @@ class Lattice:
             self.moves,
             self.gram,
             self.fields.astype(np.float32),
-            levels.nearest(self.model.anchor).astype(np.int32),
-            levels.sizes.astype(np.int32),
+            levels.nearest(self.model.anchor),
+            levels.sizes,
             temperatures,
-            generator.standard_exponential(_NOISE + len(self.moves)),
+            generator.standard_exponential(_NOISE + len(self.gram)),
             generator.integers(_NOISE, size=len(temperatures)),
         )
 
@@ -92,7 +95,7 @@ def _reduce(root: Floats, moves: Floats) -> None:
 
 @compiled
 def _anneal(
-    moves: Ints,
+    moves: tuple[Ints, Ints, Ints],
     gram: Floats,
     fields: Floats,
     indices: Ints,
@@ -102,22 +105,25 @@ def _anneal(
     offsets: Ints,
 ) -> Ints:
     """Each sweep offers every move once, in its cheaper direction."""
-    best, energy, least = indices.copy(), 0.0, 0.0
+    firsts, weights, steps = moves
+    best, energy, least, halves = indices.copy(), 0.0, 0.0, np.diag(gram) / 2
     for sweep, temperature in enumerate(temperatures):
-        for move in range(len(moves)):
-            change = gram[move, move] / 2 - abs(fields[move])
-            if change >= temperature * noise[offsets[sweep] + move]:
+        thresholds = noise[offsets[sweep] :]
+        for move in range(len(fields)):
+            change = halves[move] - abs(fields[move])
+            if change >= temperature * thresholds[move]:
                 continue
-            sign, outside = np.int32(-1 if fields[move] > 0 else 1), False
-            for i in range(len(indices)):
-                index = indices[i] + sign * moves[move, i]
-                outside |= (index < 0) | (index >= sizes[i])
+            sign, outside = -1 if fields[move] > 0 else 1, False
+            for k in range(firsts[move], firsts[move + 1]):
+                index = indices[weights[k]] + sign * steps[k]
+                outside |= (index < 0) | (index >= sizes[weights[k]])
             if outside:
                 continue
-            for i in range(len(indices)):
-                indices[i] += sign * moves[move, i]
+            for k in range(firsts[move], firsts[move + 1]):
+                indices[weights[k]] += sign * steps[k]
+            direction = np.float32(sign)
             for other in range(len(fields)):
-                fields[other] += np.float32(sign) * gram[move, other]
+                fields[other] += direction * gram[move, other]
             energy += change
             if energy < least:
                 least, best = energy, indices.copy()

@@ -10,13 +10,13 @@ from ctxmix_qubo.qubo.model import Model, Reads
 from ctxmix_qubo.samplers.base import LocalSampler, Seeds, calls_option, reads_option
 from ctxmix_qubo.samplers.level_moves import Pairs
 from ctxmix_qubo.space.levels import evenly_spaced
-from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Bools, Floats, Ints
 from ctxmix_qubo.support.options import lists_options, option
 from ctxmix_qubo.support.parallel import ordered_map
 
 _LATTICE_SIZES = range(13, 513)  # pairs do for fewer weights, and more take too long to reduce
-_LATTICE_SWEEPS = 4  # along a lattice for each one of pairs, whose moves are costlier to propose
+_LATTICE_SWEEPS = 8  # for each weight; its moves are far cheaper to propose than pairs
+_FINE = 2e-5  # nats: where no more is to be gained, one sweep for each weight will do
 _BRIEF = 1 << 16  # proposals in all, which threads would not speed up
 
 Reader = Callable[[float, int, np.random.Generator], Ints]
@@ -43,14 +43,14 @@ class Levels(LocalSampler):
     def sample(self, model: LevelModel, seeds: Seeds) -> Floats:
         """The best point of each read, as (num_reads, n) weights."""
         space, n = model.space, len(model.anchor)
-        suited = _suited_sweeps(model.space)
-        sweeps, free = self.num_sweeps or suited, _on_a_lattice(model)
+        sweeps, free = self.num_sweeps or _suited_sweeps(model), _on_a_lattice(model)
         proposals = self.num_reads * sweeps * n
         readers: list[tuple[Reader, int]] = []
         if free.any():
             from ctxmix_qubo.samplers.lattice_moves import Lattice
 
-            along = self.num_sweeps or _LATTICE_SWEEPS * max(suited, int(free.sum()) * 2)
+            each = _LATTICE_SWEEPS if model.excess > _FINE else 1
+            along = self.num_sweeps or each * int(free.sum())
             readers.append((Lattice.of(model, free).read, along))
         if not readers or (free != (space.levels.sizes > 1)).any():
             readers.append((Pairs(model, proposals).read, sweeps))
@@ -66,11 +66,12 @@ class Levels(LocalSampler):
         return space.levels.at(np.array(list(reads)))
 
 
-def _suited_sweeps(space: Space) -> int:
-    """More for more models, until the work of a read would be out of proportion to the fit's."""
-    n = len(space.names)
-    most = (1 << 21) // n**2 if space.limits else (1 << 17) // n
-    return max(min(space.room * min(n, 32) // 2, most), 8 if n > 256 else 16)
+def _suited_sweeps(model: LevelModel) -> int:
+    """More for more models in use, until a read's work would be out of proportion to the fit's."""
+    n, used = len(model.anchor), int(np.count_nonzero(model.anchor))
+    if model.space.limits:
+        return max(min(used * min(n, 64), (1 << 21) // n**2), 8)
+    return max(min(used * min(n, 64) // 4, (1 << 17) // n), 16)
 
 
 def _on_a_lattice(model: LevelModel) -> Bools:

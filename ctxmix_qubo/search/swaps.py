@@ -14,7 +14,7 @@ from ctxmix_qubo.loss.newton import minimise
 from ctxmix_qubo.loss.objective import Expansion
 from ctxmix_qubo.search.incumbent import Incumbent
 from ctxmix_qubo.search.steps import DISTRUST, decode
-from ctxmix_qubo.space.babai import Elimination
+from ctxmix_qubo.space.babai import Elimination, restricted
 from ctxmix_qubo.space.simplex import SUM_TOLERANCE
 from ctxmix_qubo.support.arrays import Floats, Ints
 
@@ -132,10 +132,7 @@ class Swaps:
     def _guess(self, choice: Choice, quadratic: Expansion) -> Floats:
         """The model's best continuous weights for these models alone."""
         models = np.array(choice)
-        rows = quadratic.hessian[models]
-        slope = quadratic.gradient[models] - rows @ quadratic.centre
-        restricted = Expansion(np.zeros(len(models)), 0.0, slope, rows[:, models])
-        return self._space.region.select(models).minimise(restricted, ridge=1e-6)
+        return self._space.region.select(models).minimise(restricted(quadratic, models), ridge=1e-6)
 
     def _estimate(self, choice: Choice, quadratic: Expansion) -> _Estimate:
         """One Newton step on the true loss from the model's guess; more where that is far off."""

@@ -4,7 +4,9 @@ import numpy as np
 
 from ctxmix_qubo.loss.objective import Expansion
 from ctxmix_qubo.space.space import Space
-from ctxmix_qubo.support.arrays import Bools, Floats
+from ctxmix_qubo.support.arrays import Bools, Floats, Ints
+
+_MOST_IN_TURN = 256  # models to drop one by one, which takes the cube of their number
 
 
 class Elimination:
@@ -28,6 +30,13 @@ class Elimination:
         self.diagonal = np.maximum(self.diagonal - row * row, self._least)
         self._factor[self._pinned] = row
         self._pinned += 1
+
+
+def restricted(quadratic: Expansion, models: Ints) -> Expansion:
+    """The quadratic over these models' weights, with the others at zero, less its value at 0."""
+    rows = quadratic.hessian[models]
+    slope = quadratic.gradient[models] - rows @ quadratic.centre
+    return Expansion(np.zeros(len(models)), 0.0, slope, rows[:, models])
 
 
 def _following(lowest: Expansion, free: Bools, sums_to_one: bool) -> Elimination:
@@ -73,6 +82,12 @@ def round_in_turn(lowest: Expansion, space: Space) -> Floats:
 def drop_in_turn(lowest: Expansion, space: Space) -> Bools:
     """A choice of models within the limits: those that go are the least missed for their cost."""
     kept = space.forced | (lowest.centre != 0) & space.can_join(space.forced)
+    if kept.sum() > (most := max(_MOST_IN_TURN, 2 * space.room) + space.forced.sum()):
+        weight = np.where(space.forced, np.inf, kept * lowest.centre**2 * np.diag(lowest.hessian))
+        kept[np.argsort(-weight, kind="stable")[most:]] = False
+        models, centre = np.flatnonzero(kept), np.zeros(len(kept))
+        centre[kept] = space.region.select(models).minimise(restricted(lowest, models), ridge=1e-5)
+        lowest = lowest.moved(centre)
     models, pinning = np.flatnonzero(kept), _following(lowest, kept, space.sums_to_one)
     optional = ~space.forced[kept]
     while broken := [own for own in space.limits if kept @ own.costs > own.allowance]:

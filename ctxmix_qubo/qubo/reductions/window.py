@@ -65,7 +65,11 @@ class Window(Reduction):
             reads, _ = yield _WindowModel(self, task, model, backend, penalty.share)
             if penalty.raised_after(reads):
                 continue
-            stuck = model is not first and not best.rank < before - NEGLIGIBLE
+            stuck = not best.rank < before - NEGLIGIBLE
+            if stuck and model is first:
+                # That one was made at the optimum. Where it may be wrong, try one made here.
+                error = abs(float(first.quadratic.values(best.weights)) - best.rank)
+                stuck = not task.space.limits and error < (best.rank - task.optimum.value) / 20
             if stuck or best.settled(task.optimum):
                 return
             model = LevelModel(best.expansion(task.optimum), task.space, best.weights)
