@@ -17,9 +17,9 @@ def refitted(problem: cq.Problem, support: Sequence[int]) -> cq.Solution:
     return cq.relax(problem.select([problem.names[model] for model in support]))
 
 
-def rounded_loss(problem: cq.Problem, support: Sequence[int]) -> float:
-    weights = refitted(problem, support).named_weights
-    return problem.loss({name: round(weight * 16) / 16 for name, weight in weights.items()})
+def on_grid(problem: cq.Problem, support: Sequence[int]) -> float:
+    """A peer's choice of models gets the same search of the grid as ours."""
+    return cq.fit(problem.select([problem.names[model] for model in support]), GRID).loss
 
 
 def greedy(problem: cq.Problem, count: int) -> list[int]:
@@ -46,20 +46,20 @@ def rows(settings: Settings) -> Iterator[tuple]:
     for name, problem in inputs.samples(settings, 64):
         logits, bits = np.asfortranarray(problem.rows.values, float), problem.rows.outcomes
 
-        def fit(sampler: str, logits: np.ndarray = logits, bits: np.ndarray = bits) -> cq.Solution:
+        def fit(logits: np.ndarray = logits, bits: np.ndarray = bits) -> cq.Solution:
             own = cq.Problem.from_predictions(logits, bits, scale="logit", shrinkage=0)
-            return cq.fit(own, GRID, constraints=cq.Constraints(6), sampler=sampler)
+            return cq.fit(own, GRID, constraints=cq.Constraints(6))
 
         (elapsed, found), (peer_time, supports) = (
-            timed(partial(fit, "auto"), 3),
+            timed(fit, 3),
             with_abess(logits, bits, [6]),
         )
         losses = [
             found.loss,
-            fit("neal").loss,
-            min(rounded_loss(problem, support) for support in supports),
+            found.baselines.babai,
+            min(on_grid(problem, support) for support in supports),
         ]
-        losses += [rounded_loss(problem, greedy(problem, 6)), found.baselines.rounding]
+        losses += [on_grid(problem, greedy(problem, 6)), found.baselines.rounding]
         yield (
             name,
             *map(bits_per_byte, losses),
@@ -73,7 +73,7 @@ def run(settings: Settings) -> None:
     header = (
         "sample",
         "default",
-        "neal",
+        "our start",
         "abess",
         "greedy",
         "six largest",
@@ -95,20 +95,28 @@ def run(settings: Settings) -> None:
         "The frontier of 1 to 8 of 64", ("`frontier`", "eight fits", "abess's path", "ratio"), [row]
     )
 
+    against_relax(settings)
+
+
+def against_relax(settings: Settings) -> None:
     large = cq.Problem.from_bytes(inputs.calgary(settings, "book2", settings.size(125_000)), 256)
-    relaxed = timed(lambda: cq.relax(large), 3).seconds
-    elapsed, found = timed(
-        lambda: cq.fit(large, GRID, constraints=cq.Constraints(16)), 1, budget=20
-    )
-    row = (
-        seconds(relaxed),
-        seconds(elapsed),
-        ratio(elapsed / relaxed),
-        bits_per_byte(found.loss),
-        bits_per_byte(found.baselines.rounding),
-    )
-    table(
-        f"16 of 256 models on {large.n_events:,} events",
-        ("`relax`", "`fit`", "over `relax`", "bits per byte", "16 largest"),
-        [row],
-    )
+    rng = np.random.default_rng(settings.seed)
+    bits = rng.integers(2, size=2000)
+    logits = rng.normal(size=(2000, 1000)) + np.outer(2 * bits - 1, rng.uniform(0, 0.3, 1000))
+    separable = cq.Problem.from_predictions(logits, bits, scale="logit", shrinkage=0)
+    lines = []
+    for name, problem, count in (("contexts", large, 16), ("separable", separable, 20)):
+        relaxed = timed(partial(cq.relax, problem), 3).seconds
+        elapsed, found = timed(partial(cq.fit, problem, GRID, constraints=cq.Constraints(count)), 1)
+        losses = (found.loss, found.baselines.babai, found.baselines.rounding)
+        lines.append(
+            (
+                f"{count} of {problem.n_models:,}, {name}, {problem.n_events:,} events",
+                seconds(relaxed),
+                seconds(elapsed),
+                ratio(elapsed / relaxed),
+                *(f"{loss:.6f}" for loss in losses),
+            )
+        )
+    header = ("job", "`relax`", "`fit`", "over `relax`", "loss", "our start", "largest weights")
+    table("Choosing among many models", header, lines)

@@ -1,12 +1,13 @@
-"""How much of rounding's excess loss the window wins back, and the real tables' values."""
+"""What each stage wins back of rounding's excess loss, and the real tables' values."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 import ctxmix_qubo as cq
 from benchmarks import inputs
-from benchmarks.harness import Settings, seconds, table, timed
+from benchmarks.harness import Settings, once, seconds, table, timed
 
 
 def greedy_ensemble(problem: cq.Problem, parts: int) -> float:
@@ -18,42 +19,54 @@ def greedy_ensemble(problem: cq.Problem, parts: int) -> float:
     return problem.loss(counts / parts)
 
 
-def run(settings: Settings) -> None:
-    problems, rows = [problem for _, problem in inputs.samples(settings, 64)], []
-    for parts in (4, 8):
-        for sampler in ("levels", "neal"):
-            grid = cq.Grid(-8, 8, 1 / parts)
-            runs = [
-                timed(partial(cq.fit, problem, grid, sampler=sampler), 1) for problem in problems
-            ]
-            losses = np.array(
-                [
-                    (s.baselines.rounding, s.search.sampler_loss, s.loss, s.baselines.continuous)
-                    for _, s in runs
-                ]
-            )
-            gains = (losses[:, :1] - losses).sum(axis=0)
-            worse = int((losses[:, 2] > losses[:, 0] + 1e-12).sum())
-            mean = seconds(np.mean([run.seconds for run in runs]))
-            rows.append(
-                (
-                    f"1/{parts}",
-                    sampler,
-                    f"{gains[1] / gains[3]:.0%}",
-                    f"{gains[2] / gains[3]:.0%}",
-                    worse,
-                    mean,
-                )
-            )
-    header = (
-        "step",
-        "sampler",
-        "won back by raw reads",
-        "after polishing",
-        "samples worse than rounding",
-        "time",
+def credit(problems: list[cq.Problem], parts: int, sampler: str) -> tuple:
+    """Each stage's share beyond the stage before. Only the second is the sampler's."""
+    grid = cq.Grid(-8, 8, 1 / parts)
+    runs = [once(partial(cq.fit, problem, grid, sampler=sampler)) for problem in problems]
+    marks = np.sum(
+        [
+            (s.baselines.rounding, *s.search.stages.values(), s.baselines.continuous)
+            for _, s in runs
+        ],
+        axis=0,
     )
-    table("64 context models against rounding", header, rows)
+    shares = -np.diff(marks[:-1]) / (marks[0] - marks[-1])
+    cells = (f"{share + 0.0:.1%}" for share in (*shares, shares.sum()))
+    return f"1/{parts}", sampler, *cells, seconds(np.mean([run.seconds for run in runs]))
+
+
+def many_models(settings: Settings) -> Iterator[tuple]:
+    """On text and an image that the six samples do not hold. No proof is reached at this size."""
+    grid, sources = cq.Grid(-8, 8, 1 / 8), ("pic", "book1", "book2")[: 1 if settings.quick else 3]
+    for name in sources:
+        data = inputs.calgary(settings, name, 416_000)[-16_000:]
+        for models in (128,) if settings.quick else (128, 256):
+            problem = cq.Problem.from_bytes(data, models)
+            fit = partial(cq.fit, problem, grid, proof=False)
+            longer = cq.Levels(num_sweeps=80 * models), cq.Levels(num_reads=160)
+            ours, peer = once(fit), once(partial(fit, sampler="neal"))
+            known = ours.result.baselines
+            least = min(fit(sampler=sampler, seed=1).loss for sampler in longer) - known.continuous
+            losses = (known.babai, ours.result.loss, peer.result.loss)
+            cells = (f"{(loss - known.continuous) / least - 1:+.1%}" for loss in losses)
+            yield name, models, *cells, seconds(ours.seconds), seconds(peer.seconds)
+
+
+def run(settings: Settings) -> None:
+    problems = [problem for _, problem in inputs.samples(settings, 64)]
+    samplers = ("levels", "neal", "random")
+    for sampler in samplers:  # to load and compile
+        credit(problems[:1], 8, sampler)
+    table(
+        "64 context models: the share of plain rounding's excess that each stage wins back",
+        ("step", "sampler", "Babai", "raw reads", "polish", "proof", "in all", "time"),
+        (credit(problems, parts, sampler) for parts in (4, 8) for sampler in samplers),
+    )
+    table(
+        "The excess at step 1/8, above the least from ten times the sweeps or the reads",
+        ("file", "models", "Babai", "levels", "neal", "levels' time", "neal's"),
+        many_models(settings),
+    )
 
     path, options = inputs.real_tables(settings)["FluSight"]
     flu, rows = cq.read_table(path, **options), []
