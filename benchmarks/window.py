@@ -70,10 +70,11 @@ def run(settings: Settings) -> None:
 
     path, options = inputs.real_tables(settings)["FluSight"]
     flu, rows = cq.read_table(path, **options), []
+    fit = partial(cq.fit, flu, proof=False, seed=settings.seed)
     for parts in (4, 6, 8, 16, 32):
         runs = [
-            timed(partial(cq.fit, flu, cq.Grid(0, 1, 1 / parts), sampler=s, seed=settings.seed), 3)
-            for s in ("auto", "neal")
+            timed(partial(fit, cq.Grid(0, 1, 1 / parts), sampler=sampler), 3)
+            for sampler in ("levels", "neal")
         ]
         cells = [f"{solution.loss:.8f} ({seconds(elapsed)})" for elapsed, solution in runs]
         greedy = timed(partial(greedy_ensemble, flu, parts), 3)
@@ -86,5 +87,7 @@ def run(settings: Settings) -> None:
             )
         )
     table(
-        "FluSight, linear pool", ("step", "default", "neal", "greedy selection", "rounding"), rows
+        "FluSight, linear pool, without the proof",
+        ("step", "levels", "neal", "greedy selection", "rounding"),
+        rows,
     )

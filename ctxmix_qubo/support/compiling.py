@@ -56,8 +56,3 @@ def compiled(function: Kernel, fastmath: set[str] | None = None) -> Kernel:
     with suppress(RuntimeError, OSError):  # no folder is writable: compile in each process
         kernel._cache = _OptionalCache(function)
     return kernel
-
-
-def inlined(function: Kernel) -> Kernel:
-    """A small helper of a kernel. As a call, it would count references to its arrays each time."""
-    return numba.njit(function, inline="always", error_model="numpy")
