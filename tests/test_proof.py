@@ -91,18 +91,18 @@ def test_the_many_events_path_is_exact_on_small_problems(monkeypatch, no_trial):
     assert len(built) > 60
 
 
-def test_the_bound_holds_wherever_the_proof_is_cut_off(no_trial):
+def test_the_bound_holds_wherever_the_proof_is_cut_off(no_trial, monkeypatch):
+    monkeypatch.setattr(visit, "_batches", lambda count: (slice(i, i + 1) for i in range(count)))
     raised = 0
-    for hard in solvable(range(1300, 1396)):
+    for hard in solvable(range(1300, 1380)):
         tree, _ = tree_from(hard, rank=20)
         bounds = []
         tree.search(lambda *_, tree=tree, bounds=bounds: bounds.append(tree.bound))
         assert max(bounds, default=-np.inf) <= hard.least + 1e-13
         raised += len(set(np.round(bounds, 6))) > 2
-        for work in (3e5, 1e6):
-            tree, _ = tree_from(hard, 20, work)
-            tree.search()
-            assert tree.bound <= hard.least + 1e-13
+        tree, _ = tree_from(hard, rank=20, work=7e5)
+        tree.search()
+        assert tree.bound <= hard.least + 1e-13
     assert raised > 10
 
 

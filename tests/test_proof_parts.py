@@ -5,11 +5,13 @@ import itertools
 import numpy as np
 import pytest
 from hard_cases import hard_case
+from oracles import POOLS, make_case
 
 from ctxmix_qubo.loss.objective import Objective
 from ctxmix_qubo.search.proof import screen
 from ctxmix_qubo.search.proof.bowl import Bowl, bowl_under
 from ctxmix_qubo.search.proof.box import Box
+from ctxmix_qubo.search.proof.curvature import least_curvature
 from ctxmix_qubo.search.proof.effort import Effort
 from ctxmix_qubo.search.proof.gradients import gradients
 from ctxmix_qubo.search.proof.lattice import lowest_points
@@ -56,8 +58,26 @@ def test_a_bowl_is_under_every_point_that_could_win_and_is_close(bowls):
     for hard, _, cutoff, bowl in bowls:
         points, values = hard.points[hard.values < cutoff], hard.values[hard.values < cutoff]
         assert (heights(bowl, points) <= values).all()
+        assert all(map(bowl.tangent.region.contains, points))
         shares.append(np.median((heights(bowl, points) - bowl.floor) / (values - bowl.floor)))
     assert np.median(shares) > 0.6
+
+
+@pytest.mark.parametrize("pool", POOLS)
+@pytest.mark.parametrize(("events", "symbols"), [(1, 3), (2, 2), (2, 4), (30, 2)])
+def test_the_least_curvature_holds_out_to_the_ellipsoids_surface(pool, events, symbols):
+    rng, tightest = np.random.default_rng(0), 0
+    for seed in range(20):
+        case = make_case(seed, 2, pool, events, symbols)
+        objective = Objective(case.problem().objective.events)
+        centre = np.full(2, 0.5)
+        axis = [0.49, -0.49] if pool == "linear" else rng.normal(size=2) * 10 ** rng.uniform(-1, 1)
+        steps = np.linspace(-1, 1, 8)[:, None] * axis
+        curvature = least_curvature(objective, centre, np.array(axis)[:, None])
+        here = objective.expand(centre)
+        rises = objective.values(centre + steps) - here.value - steps @ here.gradient
+        tightest = max(tightest, (((steps @ curvature) * steps).sum(axis=1) / 2 / rises).max())
+    assert 0.8 < tightest <= 1 + 1e-6
 
 
 def test_sphere_decoding_finds_exactly_the_points_that_it_claims(bowls):
