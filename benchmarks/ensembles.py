@@ -1,6 +1,7 @@
 """Ensembles of scikit-learn classifiers, on its bundled and generated data.
 
-The rules for shrinkage and the floor were settled on `TUNING`. Figures come from `REPORTED`.
+The rules for shrinkage and the floor were settled on `TUNING` and `TUNING_NETWORKS`. Figures come
+from `REPORTED` and `NETWORKS`.
 """
 
 import warnings

@@ -17,7 +17,7 @@ EXAMPLE = Path(__file__).parents[1] / "examples/classifiers.csv"
 
 def mixture(predictions, outcomes, most=None, **options) -> stackers.Predictor:
     problem = cq.Problem.from_predictions(predictions, outcomes, **options)
-    return cq.fit(problem, constraints=cq.Constraints(max_models=most), proof=False).predict
+    return cq.fit(problem, constraints=cq.Constraints(max_models=most)).predict
 
 
 def smoothed_caruana(predictions, outcomes, most=None) -> stackers.Predictor:
@@ -95,7 +95,7 @@ def _example(settings: Settings) -> None:
     for name, shrinkage in (("default", "auto"), ("`shrinkage=0`", 0)):
         problem = cq.read_table(EXAMPLE, outcome="malignant", shrinkage=shrinkage)
         splits = (problem.subset(order).split(0.3) for order in orders)
-        scores = [cq.fit(fitted, proof=False).held_out(held) for fitted, held in splits]
+        scores = [cq.fit(fitted).held_out(held) for fitted, held in splits]
         rows.append([name, f"{np.mean([own.mixture.mean for own in scores]):.4f}"])
     rows.append(["best single model", f"{np.mean([own.best_single.mean for own in scores]):.4f}"])
     table(f"The example file, {len(orders)} shuffled 70/30 splits", ["", "Held-out loss"], rows)
@@ -107,7 +107,7 @@ def _flusight(settings: Settings) -> None:
     for pool, shrinkage in FLUSIGHT:
         changes = {"pool": pool, "shrinkage": shrinkage, "missing": "mean"}
         problem = cq.read_table(path, **options | changes, group_column="target_end_date")
-        result = cq.validate(problem, folds="rolling", proof=False)
+        result = cq.validate(problem, folds="rolling")
         rivals = (result.mixture, result.best_single, result.equal)
         rows.append([pool, shrinkage, *(f"{own.loss.mean:.4f}" for own in rivals)])
         if settings.quick:

@@ -147,15 +147,13 @@ def test_many_events_are_judged_by_a_sample_wherever_they_are_stored(monkeypatch
 
 def test_a_sample_does_not_floor_away_rare_events():
     rng = np.random.default_rng(0)
-    risk = rng.normal(-8, 1.2, 60_000)
-    values = expit(risk[:, None] + 0.3 * rng.normal(size=(60_000, 2)))
-    outcomes = rng.uniform(size=60_000) < expit(risk)
+    risk = rng.normal(-9, 1.2, 400_000)
+    values = expit(risk[:, None] + 0.3 * rng.normal(size=(400_000, 2)))
+    outcomes = rng.uniform(size=400_000) < expit(risk)
     # The first sample holds a surprise, and hardly any other of the events that happen.
-    surprise = int(tuning._sample(Rows(np.arange(60_000)), 2000).values[0])
-    values[surprise], outcomes[surprise] = 1e-8, True
-    data = values, outcomes
-    auto, plain = (cq.relax(P.from_predictions(*data, shrinkage=s)).loss for s in ("auto", 0))
-    assert auto < 1.02 * plain
+    surprise = int(tuning._sample(Rows(np.arange(400_000)), 2000).values[0])
+    values[surprise], outcomes[surprise] = 1e-9, True
+    assert not P.from_predictions(values, outcomes).form.clips
 
 
 def test_the_choice_is_saved_and_applies_to_new_events():
