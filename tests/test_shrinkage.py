@@ -50,7 +50,7 @@ def test_relax_minimises_the_stated_objective():
 
 
 @pytest.mark.parametrize("limit", [None, 2])
-@pytest.mark.parametrize("reduction", ["table", "window"])
+@pytest.mark.parametrize("reduction", ["table", "stepwise", "window", "moves"])
 def test_a_fit_minimises_it_on_the_grid(reduction, limit):
     data, levels = overconfident(), [0, 0.25, 0.5, 0.75]
     limits = cq.Constraints(max_models=limit)
