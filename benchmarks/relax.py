@@ -40,15 +40,15 @@ def fastest(peers: Peers, goal: float, limit: float) -> tuple[str, float]:
             run = partial(reaches, peer, goal, 1.5 * least)
             with threadpool_limits(threads):
                 trial = once(run)
-                if trial.result and trial.seconds < 1.5 * least:
-                    again = timed(run, 5, 0.5) if trial.seconds < 0.2 else trial
+                if trial.result and trial.seconds < 1.3 * least:
+                    again = timed(run, 5, 0.2) if trial.seconds < 0.2 else trial
                     if again.result and again.seconds < least:
                         name, least = label, again.seconds
     return name, least
 
 
 def compared(label: str, build: Callable[[], cq.Problem], peers: Callable[[float], Peers]) -> tuple:
-    ours = timed(lambda: cq.relax(build()), 9, 1)
+    ours = timed(lambda: cq.relax(build()), 7, 1)
     goal, size = ours.result.loss + TOLERANCE, build().rows.values.nbytes / 1e6
     name, theirs = fastest(peers(goal), goal, limit=min(100 * ours.seconds, 1 + 8 * ours.seconds))
     memory = f"{traced_megabytes(lambda: cq.relax(build())):.0f} of {size:.0f}"
@@ -73,11 +73,13 @@ def cases(settings: Settings) -> Iterator[Case]:
     rows = cq.Problem.from_bytes(inputs.calgary(settings, "book1", size(62_500)), 64).rows
     yield two_symbols(np.ascontiguousarray(rows.values), rows.outcomes, "context models")
     yield two_symbols(*inputs.binary_logits(1000, 8, seed))
-    yield two_symbols(*inputs.binary_logits(2000, 1000, seed), "models, separable,")
+    wide = 300 if settings.quick else 1000
+    yield two_symbols(*inputs.binary_logits(2 * wide, wide, seed), "models, separable,")
     if not settings.quick:
         yield two_symbols(*inputs.binary_logits(2_000_000, 2, seed))
         yield two_symbols(*inputs.binary_logits(20_000, 1000, seed))
-    for events, models, symbols in ((20_000, 16, 256), (200_000, 8, 10), (200, 8, 50_000)):
+    shapes = [(20_000, 16, 256), (200_000, 8, 10), (200, 8, 50_000)]
+    for events, models, symbols in shapes[: 1 if settings.quick else None]:
         logs, outcomes = inputs.symbol_logs(size(events), models, symbols, seed)
         yield (
             f"{models} models × {len(logs):,} events × {symbols:,} symbols",

@@ -153,5 +153,6 @@ def softplus_column_sums(scores: Floats, signs: Floats) -> Floats:
 
 @compiled
 def look_up(table: Floats, codes: Ints, values: Floats) -> None:
-    for i in range(len(codes)):
-        values[i] = table[codes[i]]
+    for row in range(codes.shape[0]):
+        for i in range(codes.shape[1]):
+            values[row, i] = table[codes[row, i]]

@@ -56,9 +56,9 @@ class CodedArray:
     def __getitem__(self, key: Any) -> Floats:
         from ctxmix_qubo.loss.kernels import look_up
 
-        codes = np.asarray(self.codes[key], order="F")
-        values = np.empty_like(codes, self.dtype)
-        look_up(self.table, codes.ravel("F"), values.ravel("F"))
+        codes = np.asarray(self.codes[key])
+        values = np.empty(codes.shape, self.dtype, order="F")
+        look_up(self.table, np.atleast_2d(codes.T), np.atleast_2d(values.T))
         return values
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Stored:
