@@ -50,6 +50,10 @@ class Block(ABC):
         """(C, n) weights to (C,) losses."""
         return self.event_losses(candidates) @ self.mass
 
+    def rounded(self) -> "Block":
+        """In single precision, where that makes the derivatives quicker."""
+        return self
+
     @abstractmethod
     def single_losses(self) -> Floats:
         """The summed loss of each model alone."""
@@ -104,9 +108,18 @@ class TwoSymbolBlock(Block):
         return softplus_sums(self.logits.T, self.signs, self.mass)
 
     def derivatives(self, weights: Floats, precision: DTypeLike | None) -> Derivatives:
-        loss, slopes, roots = logistic_terms(self.logits @ weights, self.signs, self.mass)
+        stored = self.logits.dtype
+        scores = (self.logits @ weights.astype(stored, copy=False)).astype(np.float64, copy=False)
+        loss, slopes, roots = logistic_terms(scores, self.signs, self.mass)
+        if stored == np.float32:
+            slopes = np.where(np.abs(slopes) > 1e-30, slopes, 0).astype(stored)  # no subnormals
         hessian = _gram(_scaled(self.logits, roots, precision)) if precision else _NO_HESSIAN
-        return Derivatives(loss, np.dot(slopes, self.logits), hessian)
+        return Derivatives(
+            loss, np.dot(slopes, self.logits).astype(np.float64, copy=False), hessian
+        )
+
+    def rounded(self) -> "TwoSymbolBlock":
+        return TwoSymbolBlock(self.logits.astype(np.float32), self.signs, self.mass)
 
     def hessian_factor(self, weights: Floats, precision: DTypeLike) -> Floats:
         _, _, roots = logistic_terms(self.logits @ weights, self.signs, self.mass)

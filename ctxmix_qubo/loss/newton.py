@@ -68,9 +68,11 @@ def minimise(
 
     The loss is infinite only if it is so throughout the region.
     """
-    tolerance = tolerance or (1e-10 if hessian_is_cheap(objective) else 5e-7)
-    descent = Descent(objective, region, tolerance)
-    if objective.n_models < _MANY_MODELS or objective.sample is not None:
+    few = objective.n_models < _MANY_MODELS
+    # Exact Newton steps double the digits, so with them the last ones come almost free.
+    exact = hessian_is_cheap(objective) and (few or region.sums_to_one)
+    descent = Descent(objective, region, tolerance or (1e-10 if exact else 5e-7))
+    if few or objective.sample is not None:
         _by_newton(descent, start)
     else:
         _among_many(descent, start)

@@ -19,6 +19,8 @@ _MEMORY = 12
 _STIFF_DIRECTIONS = 24
 _SAMPLE_TERMS = 512
 
+_Pairs = deque[tuple[Floats, Floats]]  # recent steps, and how each changed the gradient
+
 
 class _RoughHessian:
     """A diagonal plus a few outer products, up to a factor."""
@@ -55,25 +57,50 @@ class _RoughHessian:
 
 
 def descend(descent: Descent, start: Floats | None) -> None:
-    """Go on while it gains a digit for the price of one Newton step."""
+    """First in single precision, which halves the cost of a pass but proves no bound."""
+    objective, region = descent.objective, descent.region
+    rough = _RoughHessian(objective, region.project(np.zeros(objective.n_models)))
+    pairs: _Pairs = deque(maxlen=_MEMORY)
+    if (events := objective.events.rounded()) is not None:
+        draft = Descent(Objective(events, objective.shrinkage), region, descent.tolerance)
+        hopeful = _go_on(draft, start, pairs, rough, least_gain=1e-6)
+        start = draft.here.centre
+        if not hopeful:
+            descent.begin(start, None)
+            return
+    _go_on(descent, start, pairs, rough, least_gain=0)
+
+
+def _go_on(
+    descent: Descent, start: Floats | None, pairs: _Pairs, rough: _RoughHessian, least_gain: float
+) -> bool:
+    """Until it is done, or a step gains less than this share of the value.
+
+    False if it gave up, since a digit had come to cost more than a Newton step.
+    """
     descent.begin(start, None)
     if descent.done:
-        return
+        return True
     objective, models = descent.objective, descent.objective.n_models
     # In passes: a little grace, a Hessian, and solving with it.
     patience = 20 + models // 40 + min(models**2 // (20 * objective.terms), 1000)
     mark, waited = descent.slack, 0
-    for there in track(_steps(objective, descent.region, descent.here), "quasi-Newton steps"):
+    steps = _steps(objective, descent.region, descent.here, pairs, rough)
+    for there in track(steps, "quasi-Newton steps"):
+        gain = descent.here.value - there.value if there is not descent.here else np.inf
         descent.move(there)
+        if descent.done or abs(gain) < least_gain * there.value:
+            break
         mark, waited = (descent.slack, 0) if descent.slack < mark / 10 else (mark, waited + 1)
-        if descent.done or waited > patience:
-            return
+        if waited > patience:
+            return False
+    return True
 
 
-def _steps(objective: Objective, region: Region, here: Expansion) -> Iterator[Expansion]:
+def _steps(
+    objective: Objective, region: Region, here: Expansion, pairs: _Pairs, rough: _RoughHessian
+) -> Iterator[Expansion]:
     """Where the descent stands after each pass over the events, until it can find no step."""
-    rough = _RoughHessian(objective, region.project(np.zeros(objective.n_models)))
-    pairs: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
     length = 1.0
     while True:
         point, gradient = here.centre, here.gradient
@@ -97,13 +124,12 @@ def _steps(objective: Objective, region: Region, here: Expansion) -> Iterator[Ex
         yield (here := there)
 
 
-def _direction(
-    gradient: Floats, pairs: deque[tuple[Floats, Floats]], rough: _RoughHessian
-) -> Floats:
+def _direction(gradient: Floats, pairs: _Pairs, rough: _RoughHessian) -> Floats:
     """Nocedal's two loops, on the free weights."""
-    direction, used = -gradient, []
+    direction, used, pinned = -gradient, [], not rough.free.all()
     for step, change in reversed(pairs):
-        step, change = step * rough.free, change * rough.free
+        if pinned:
+            step, change = step * rough.free, change * rough.free
         if (curvature := step @ change) > 1e-300:
             share = step @ direction / curvature
             direction -= share * change
