@@ -73,7 +73,7 @@ def won_back(solutions: Sequence[cq.Solution], values: Sequence[float] | None = 
 
 
 def stepwise_rows(settings: Settings) -> Iterator[list[str]]:
-    for count in (10, 16) if settings.quick else (6, 10, 16, 32, 64):
+    for count in (10,) if settings.quick else (6, 10, 16, 32, 64):
         number = 3 if settings.quick else 50 if count <= 10 else 20
         cases = [(byte_priors(settings, count, i), PRIOR_GRID, None) for i in range(number)]
         best, raw = fits(cases), {"reduction": "stepwise", "proof": False}
@@ -84,7 +84,11 @@ def stepwise_rows(settings: Settings) -> Iterator[list[str]]:
         # A clique of more than about 180 bits fits no chip, and four of these are enough to tell.
         chip = cq.QpuSim(max_jobs=ROUNDS)
         few = cases[: 1 if settings.quick else 4]
-        row += [won_back(fits(few, sampler=chip, **raw)) if count <= 32 else "-"]
+        row += [
+            f"{won_back(fits(few, sampler=chip, **raw))} (neal: {won_back(annealed[: len(few)])})"
+            if count <= 32
+            else "-"
+        ]
         row += [won_back(best, [own.baselines.babai for own in best]), won_back(best)]
         pairs = [(own, known) for own, known in zip(annealed, best, strict=True) if known.proven]
         hits = sum(own.objective <= known.objective + 1e-9 for own, known in pairs)
@@ -93,7 +97,7 @@ def stepwise_rows(settings: Settings) -> Iterator[list[str]]:
 
 def limited_cases(settings: Settings) -> Iterator[tuple[str, list[Case]]]:
     def slices(contexts: int) -> Iterator[cq.Problem]:
-        for name in inputs.SAMPLES[:: 3 if settings.quick else 1]:
+        for name in inputs.SAMPLES[:: 6 if settings.quick else 1]:
             data = inputs.calgary(settings, name, 16_000)
             for start in (0,) if settings.quick else range(0, 16_000, 4000):
                 yield cq.Problem.from_bytes(data[start : start + 4000], contexts)
@@ -107,7 +111,7 @@ def limited_cases(settings: Settings) -> Iterator[tuple[str, list[Case]]]:
     path, options = inputs.real_tables(settings)["FluSight"]
     flu = cq.read_table(path, **options)
     yield "FluSight at step 1/8", [(flu, cq.Grid(0, 1, 1 / 8), None)]
-    steps = (4, 5, 6, 7, 9, 10, 12, 16)
+    steps = (4, 6) if settings.quick else (4, 5, 6, 7, 9, 10, 12, 16)
     yield "FluSight at other steps", [(flu, cq.Grid(0, 1, 1 / n), None) for n in steps]
 
 
@@ -150,7 +154,7 @@ def unlimited_rows(settings: Settings) -> Iterator[list[str]]:
 
 
 def run(settings: Settings) -> None:
-    header = ("priors", "cases", "rounds", "neal", "single step", "random", "`qpu-sim`")
+    header = ("priors", "cases", "rounds", "neal", "single step", "random", "`qpu-sim`, on four")
     header += ("Babai", "default fit", "neal at the proven optimum")
     table("`stepwise`: rounding's excess won back", header, stepwise_rows(settings))
     samplers = ("`qpu-sim`", "neal", "single move", "random")

@@ -7,6 +7,7 @@ import numpy as np
 
 import ctxmix_qubo as cq
 from benchmarks import inputs
+from benchmarks.annealer import PRIOR_GRID, byte_priors
 from benchmarks.harness import Settings, seconds, table
 from ctxmix_qubo.qubo.reductions.tabulation import Spectrum, points_at
 from ctxmix_qubo.study.summary import Summary
@@ -146,3 +147,5 @@ def run(settings: Settings) -> None:
     figures.mkdir(exist_ok=True)
     encodings(settings, figures)
     printed_against_centred(settings, figures)
+    problem = byte_priors(settings, 32, case=0)
+    cq.fit(problem, PRIOR_GRID, reduction="stepwise").plot(figures / "rounds.png")

@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+from glob import glob
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -30,7 +32,7 @@ def test_examples(page, command, leap):
         if language == "python":
             exec(code, namespace)
         for words in re.findall(r"ctxmix-qubo (.*)", code.replace("\\\n", "")) * (language == "sh"):
-            command.text(*shlex.split(words))
+            command.text(*chain(*(sorted(glob(word)) or [word] for word in shlex.split(words))))
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
