@@ -27,7 +27,7 @@ RUNS = {
 
 
 def raw_reads(settings: Settings) -> Iterator[tuple]:
-    for count in (16, 32, 64)[: 2 if settings.quick else 3]:
+    for count in (16, 32, 64)[: 1 if settings.quick else 3]:
         problems = [problem for _, problem in inputs.samples(settings, count)]
         for label, (sampler, narrow) in RUNS.items():
             options = {"sampler": sampler, "reduction": cq.Window(narrow=narrow), "proof": False}
@@ -75,7 +75,7 @@ def estimates(settings: Settings) -> Iterator[tuple]:
         config = dict.fromkeys(addresses, leap.url) | {"token": TOKEN, "config_file": False}
         for count in (16, 64)[: 1 if settings.quick else 2]:
             _, problem = next(inputs.samples(settings, count))
-            for solver in ("Zephyr", "Pegasus"):
+            for solver in ("Zephyr", "Pegasus")[: 1 if settings.quick else 2]:
                 shared = {"config": config, "rehearse": False}
                 alone, together = (
                     cq.dry_run(problem, GRID, sampler=cq.Qpu(solver, **shared, **options))

@@ -47,6 +47,7 @@ def _facts(facts: Json) -> list[tuple[str, str]]:
     return [
         (_LABELS.get(key, key.replace("_", " ").replace("qpu", "QPU")), _shown(key, value))
         for key, value in facts.items()
+        if value is not None
     ]
 
 

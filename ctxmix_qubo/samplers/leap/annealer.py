@@ -18,7 +18,7 @@ from ctxmix_qubo.samplers.leap.placement import (
     Program,
     default_chain_strength,
 )
-from ctxmix_qubo.samplers.leap.schedule import Schedule, checked_schedule, parse_schedule
+from ctxmix_qubo.samplers.leap.schedule import Schedule, checked_schedule, schedule_points
 from ctxmix_qubo.support.errors import InputError, require_choice, require_positive, spelled
 from ctxmix_qubo.support.files import Json
 from ctxmix_qubo.support.options import option
@@ -48,7 +48,7 @@ class Annealer(OnLeap):
         None,
         "pairs of microseconds and s; from s = 1, a reverse anneal from the best point; qpu only",
         "T:S,...",
-        parse=parse_schedule,
+        parse=schedule_points,
     )
     max_jobs: int = option(4, "the most jobs to submit", "N")
 

@@ -102,7 +102,7 @@ class _QpuRun(ChipRun):
     def _refusal(self) -> str:
         return (
             f"on a simulation of {self._chip.name}, no read of the first QUBO was valid. Its "
-            "penalties are probably lost in the chip's noise; try another reduction or encoding, "
+            f"penalties are probably lost in the chip's noise; try {spelled('reduction', 'moves')} "
             f"or {spelled('sampler', 'hybrid-cqm')}, or insist with {spelled('rehearse', False)}"
         )
 

@@ -13,7 +13,7 @@ from ctxmix_qubo.support.options import number
 Schedule = Sequence[tuple[float, float]]
 
 
-def parse_schedule(text: str) -> Schedule:
+def schedule_points(text: str) -> Schedule:
     pairs = (point.split(":") for point in text.split(","))
     return [(number(time), number(s)) for time, s in pairs]
 
