@@ -36,7 +36,9 @@ def scip_solve(model: pyscipopt.Model, losses: list, counts: np.ndarray, levels:
     model.setParam("limits/absgap", 1e-6 * counts.sum())
     model.optimize()
     gap = (model.getPrimalbound() - model.getDualbound()) / counts.sum()
-    found = np.round([model.getVal(level) for level in levels]) if model.getNSols() else None
+    if not model.getNSols():
+        return None, "no answer"
+    found = np.round([model.getVal(level) for level in levels])
     return found, f"gap {gap:.1e}" if model.getStatus() == "timelimit" else "proven"
 
 
