@@ -36,7 +36,7 @@ def _section(title: str, rows: Iterable[Iterable[str]]) -> str:
 
 def _shown(key: str, value: Any) -> str:
     if isinstance(value, list | tuple):
-        joint = " to " if isinstance(value[0], float) else ", "
+        joint = " to " if all(isinstance(item, float) for item in value) else ", "
         return joint.join(_shown(key, item) for item in value)
     if "share" in key:
         return f"{value:.1%}"

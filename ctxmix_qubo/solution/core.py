@@ -224,7 +224,14 @@ class Solution:
 
 
 def load(path: PathLike) -> Solution:
-    """Read what `Solution.save` or `ctxmix-qubo fit -o` wrote, in this or an earlier release."""
+    """Read what `Solution.save` or `ctxmix-qubo fit -o` wrote, in this or an earlier release.
+
+    Args:
+        path: the .json file. It is only data: nothing that it names is opened.
+
+    Returns:
+        The solution, whole but for its raw `samples`.
+    """
     saved = SavedSolution.load(path)
     return Solution(
         weights=np.array([saved.weights[name] for name in saved.names]),
