@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ctxmix_qubo.loss.objective import Expansion
-from ctxmix_qubo.qubo.terms import step_costs
+from ctxmix_qubo.qubo.terms import typical_step_cost
 from ctxmix_qubo.space.levels import LevelSets
 from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Floats
@@ -44,8 +44,7 @@ class LevelModel:
     @cached_property
     def step_cost(self) -> float:
         """The typical energy of moving one weight by one level."""
-        costs = step_costs(self.lowest, self.space.levels.spacing(self.anchor))
-        return float(np.median(costs[costs > 0])) if (costs > 0).any() else 1.0
+        return typical_step_cost(self.lowest, self.space.levels.spacing(self.anchor))
 
     @property
     def excess(self) -> float:

@@ -5,7 +5,7 @@ from itertools import chain, combinations
 import numpy as np
 
 from ctxmix_qubo.loss.objective import Expansion
-from ctxmix_qubo.space.babai import round_in_turn
+from ctxmix_qubo.space.babai import restricted, round_in_turn
 from ctxmix_qubo.space.levels import evenly_spaced
 from ctxmix_qubo.space.neighbours import best_neighbours, distinct_rows
 from ctxmix_qubo.space.space import Space
@@ -41,8 +41,7 @@ def _exchanges(quadratic: Expansion, space: Space, point: Floats, count: int) ->
     supports = dict.fromkeys(tuple(np.union1d(bases[base], model)) for base, model in ranked)
     points: list[Floats] = []
     for models in map(np.array, list(supports)[:count]):
-        few, hessian = space.select(models), at_zero.hessian[np.ix_(models, models)]
-        alone = Expansion(np.zeros(len(models)), 0.0, at_zero.gradient[models], hessian)
+        few, alone = space.select(models), restricted(at_zero, models)
         points.append(np.zeros(len(point)))
         points[-1][models] = round_in_turn(alone.moved(few.region.minimise(alone, ridge=1e-6)), few)
     return points

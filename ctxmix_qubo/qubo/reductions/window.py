@@ -21,10 +21,11 @@ from ctxmix_qubo.qubo.reductions.base import (
     width_option,
 )
 from ctxmix_qubo.qubo.terms import Terms, step_costs
-from ctxmix_qubo.solution import NEGLIGIBLE
 from ctxmix_qubo.support.errors import require_count, require_positive
 from ctxmix_qubo.support.options import lists_options, option
 from ctxmix_qubo.task import Task
+
+_SLIGHT = 1e-6  # nats: a gain that is not worth another round
 
 
 @lists_options()
@@ -56,7 +57,7 @@ class Window(Reduction):
 
     def rounds(self, task: Task, best: Best, backend: Backend) -> Rounds:
         # Limits keep the answer far from the continuous optimum, and the start is nearer.
-        near = backend.metered and task.space.limits
+        near = bool(task.space.limits)
         quadratic = best.expansion(task.optimum) if near else task.optimum.expansion
         model = first = LevelModel(quadratic, task.space, best.weights)
         penalty = PenaltyShare(backend)
@@ -65,11 +66,11 @@ class Window(Reduction):
             reads, _ = yield _WindowModel(self, task, model, backend, penalty.share)
             if penalty.raised_after(reads):
                 continue
-            stuck = not best.rank < before - NEGLIGIBLE
-            if stuck and model is first:
-                # That one was made at the optimum. Where it may be wrong, try one made here.
-                error = abs(float(first.quadratic.values(best.weights)) - best.rank)
-                stuck = not task.space.limits and error < (best.rank - task.optimum.value) / 20
+            stuck = not best.rank < before - _SLIGHT
+            if stuck and model is first and not near:
+                # That one was made at the optimum. If it is wrong here, try one made here.
+                error = abs(float(quadratic.values(best.weights)) - best.rank)
+                stuck = error < (best.rank - task.optimum.value) / 20
             if stuck or best.settled(task.optimum):
                 return
             model = LevelModel(best.expansion(task.optimum), task.space, best.weights)
