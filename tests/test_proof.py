@@ -1,6 +1,8 @@
 """The proof stage against enumeration, as users reach it and from poor starts."""
 
 import itertools
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -265,3 +267,16 @@ def test_the_command_says_how_far_off_the_answer_can_be(command, tmp_path):
     assert command.json(*words, "--proof-seconds", 100)["proven"]
     assert "--no-proof" in command.error(*words, "--no-proof", "--proof-gap", 0.1)
     assert "--continuous" in command.error(*words, "--proof", "--continuous")
+
+
+def test_a_small_proof_loads_no_compiler_and_agrees_with_the_compiled_one():
+    import numba  # noqa: F401
+
+    fit = (
+        "cq.fit(cq.Problem.from_distributions(np.random.default_rng(0).integers(1, 9, (9, 40)), "
+        "np.arange(40)), constraints=cq.Constraints(3))"
+    )
+    script = f"s = {fit}; print(s.proven, s.weights.tolist(), 'numba' in sys.modules)"
+    words = [sys.executable, "-c", f"import sys, numpy as np, ctxmix_qubo as cq; {script}"]
+    printed = subprocess.run(words, capture_output=True, text=True, check=True).stdout
+    assert printed == f"True {eval(fit).weights.tolist()} False\n"

@@ -1,22 +1,15 @@
 """Annealing by moves of one or two weights, on any grid and under any limits."""
 
-import sys
-from collections.abc import Callable
-from functools import cache
-
 import numpy as np
 
 from ctxmix_qubo.qubo.level_model import COLD_SHARE, LevelModel
 from ctxmix_qubo.space.simplex import SUM_TOLERANCE
 from ctxmix_qubo.support.arrays import Floats, Ints
+from ctxmix_qubo.support.deferred import Deferred
 
 
 class Pairs:
     """A model, laid out for `_anneal`."""
-
-    # Python makes this many proposals in about the time that Numba takes to load. The two give
-    # the same reads, so a process loads Numba only once it has had that much work.
-    _left_to_interpret = 1 << 15
 
     def __init__(self, model: LevelModel, proposals: int) -> None:
         space, levels = model.space, model.space.levels
@@ -29,9 +22,7 @@ class Pairs:
         mild, self._cold = model.step_cost / 20, model.step_cost * COLD_SHARE
         self._hottest = max(3 * mild, model.excess / 4 if space.limits else 0)
         self._mildest = max(mild, self._hottest / 32)
-        Pairs._left_to_interpret -= proposals
-        brief = Pairs._left_to_interpret > 0 and "numba" not in sys.modules
-        self._kernel: Callable[..., Ints] = _anneal if brief else _compiled_anneal()
+        self._kernel = _ANNEAL.for_work(proposals)
 
     def read(self, heat: float, sweeps: int, generator: np.random.Generator) -> Ints:
         """The best levels that one anneal visits. `heat` is from 0 to 1."""
@@ -39,13 +30,6 @@ class Pairs:
         temperatures = hot * (self._cold / hot) ** (np.arange(1, sweeps + 1) / sweeps)
         with np.errstate(all="ignore"):  # as when it is compiled
             return self._kernel(*self._fixed, *map(np.copy, self._start), temperatures, generator)
-
-
-@cache
-def _compiled_anneal() -> Callable[..., Ints]:
-    from ctxmix_qubo.support.compiling import compiled
-
-    return compiled(_anneal)
 
 
 def _anneal(
@@ -162,3 +146,6 @@ def _anneal(
                 for other in range(n):
                     best[other] = indices[other]
     return best
+
+
+_ANNEAL = Deferred(_anneal, work=1 << 15)  # proposals

@@ -8,6 +8,7 @@ import numpy as np
 from ctxmix_qubo.search.proof.bowl import Bowl
 from ctxmix_qubo.search.proof.box import Box
 from ctxmix_qubo.search.proof.effort import CALL, Effort
+from ctxmix_qubo.search.proof.sweep import SWEEP
 from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Bools, Floats
 
@@ -31,8 +32,6 @@ def lowest_subsets(
 
     They come in rising order of the ellipsoid's least height with each, which comes second.
     """
-    from ctxmix_qubo.search.proof.sweep import sweep
-
     optional, forced, matrix = ~space.forced, space.forced, bowl.ellipsoid
     costs, room = np.zeros((2, optional.sum())), np.zeros(2)
     for row, limit in enumerate(space.limits):
@@ -44,8 +43,9 @@ def lowest_subsets(
     matrix, centre = root @ root.T, bowl.centre[optional]
     top = float(bowl.floor + centre @ matrix @ centre / 2)  # with none of the others
     written, totals = np.empty((most + 1, len(centre)), dtype=bool), np.empty(most + 1)
-    most_steps = min(16.0 * subset_count(space) + 1e4, effort.left / SUBSET_WORK)
-    count, steps = sweep(
+    expected = subset_count(space)
+    most_steps = min(16.0 * expected + 1e4, effort.left / SUBSET_WORK)
+    count, steps = SWEEP.for_work(expected)(
         matrix, matrix @ centre, costs, room, 2 * (top - cutoff), most_steps, written, totals
     )
     effort.spend(4 * CALL + steps * SUBSET_WORK)

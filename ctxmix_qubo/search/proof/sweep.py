@@ -1,13 +1,12 @@
-"""The compiled loop over choices of models."""
+"""The inner loop over choices of models."""
 
 import numpy as np
 
 from ctxmix_qubo.support.arrays import Bools, Floats
-from ctxmix_qubo.support.compiling import compiled
+from ctxmix_qubo.support.deferred import Deferred
 
 
-@compiled
-def sweep(
+def _sweep(
     matrix: Floats,
     vector: Floats,
     costs: Floats,
@@ -72,3 +71,6 @@ def sweep(
             left[depth, 0], left[depth, 1] = first, second
         j += 1
     return count, steps
+
+
+SWEEP = Deferred(_sweep, work=50_000)  # subsets
