@@ -48,7 +48,8 @@ def fastest(peers: Peers, goal: float, limit: float) -> tuple[str, float]:
 
 
 def compared(label: str, build: Callable[[], cq.Problem], peers: Callable[[float], Peers]) -> tuple:
-    ours = timed(lambda: cq.relax(build()), 7, 1)
+    cq.relax(build())  # compiles
+    ours = timed(lambda: cq.relax(build()), 7, 3)
     goal, size = ours.result.loss + TOLERANCE, build().rows.values.nbytes / 1e6
     name, theirs = fastest(peers(goal), goal, limit=min(100 * ours.seconds, 1 + 8 * ours.seconds))
     memory = f"{traced_megabytes(lambda: cq.relax(build())):.0f} of {size:.0f}"

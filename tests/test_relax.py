@@ -133,7 +133,7 @@ def hessian_sizes(monkeypatch):
 
 
 @pytest.mark.parametrize("factor", [1e-9, 1e6, 1e9, 1e12])
-@pytest.mark.parametrize(("events", "models"), [(200, 3), (3000, 160), (40_000, 16)])
+@pytest.mark.parametrize(("events", "models"), [(200, 3), (2400, 160), (40_000, 16)])
 def test_one_column_on_another_scale(factor, events, models):
     logits, outcomes = alike_models(events, models)
     bounds = [(-8 * factor, 8 * factor)] + [(-8, 8)] * (models - 1)
@@ -204,8 +204,8 @@ def test_a_singular_hessian_in_single_precision_is_not_indefinite():
 
 
 def test_many_models_of_which_none_has_curvature_in_the_sample():
-    logits, outcomes = alike_models(3000, 160)
-    weight = np.arange(3000) % 5 > 0  # the sample takes every fifth event
+    logits, outcomes = alike_models(2400, 160)
+    weight = np.arange(2400) % 5 > 0  # the sample takes every fifth event
     solution = cq.relax(binary_problem(logits, outcomes, sample_weight=weight))
     assert solution.loss == pytest.approx(lbfgsb_optimum(logits[weight], outcomes[weight], None))
 

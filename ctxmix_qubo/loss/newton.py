@@ -16,6 +16,7 @@ _CHEAP_HESSIAN = 1 << 24  # multiplications, below which every step gets an exac
 _MODELS_PER_PASS = 100  # a Hessian costs about one more pass for each so many models
 _SINGLE_PRECISION_HESSIANS = 6  # needing more means that the models are too alike for float32
 _MANY_MODELS = 150  # from here on, solving for all of them at once is the last resort
+_TALL = 16  # terms for each model, from which one Hessian serves the whole descent
 _PROMISED_GAP = 1e-6
 
 
@@ -88,9 +89,12 @@ def _among_many(descent: Descent, start: Floats | None) -> None:
         if descent.done or region.sums_to_one:
             return
         start = descent.here.centre
-    quasi_newton.descend(descent, start)
-    if not descent.done:
-        _by_newton(descent, descent.here.centre)
+    if descent.objective.terms < _TALL * len(region.low):
+        quasi_newton.descend(descent, start)
+        if descent.done:
+            return
+        start = descent.here.centre
+    _by_newton(descent, start)
 
 
 def _by_newton(descent: Descent, start: Floats | None) -> None:

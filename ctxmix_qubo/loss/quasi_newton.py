@@ -63,7 +63,7 @@ def descend(descent: Descent, start: Floats | None) -> None:
     pairs: _Pairs = deque(maxlen=_MEMORY)
     if (events := objective.events.rounded()) is not None:
         draft = Descent(Objective(events, objective.shrinkage), region, descent.tolerance)
-        hopeful = _go_on(draft, start, pairs, rough, least_gain=1e-6)
+        hopeful = _go_on(draft, start, pairs, rough, least_gain=1e-8)
         start = draft.here.centre
         if not hopeful:
             descent.begin(start, None)
