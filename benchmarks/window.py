@@ -43,7 +43,7 @@ def many_models(settings: Settings) -> Iterator[tuple]:
         for models in (128,) if settings.quick else (128, 256):
             problem = cq.Problem.from_bytes(data, models)
             fit = partial(cq.fit, problem, grid, proof=False)
-            longer = cq.Levels(num_sweeps=80 * models), cq.Levels(num_reads=160)
+            longer = cq.Levels(num_sweeps=30_720), cq.Levels(num_reads=160)
             ours, peer = once(fit), once(partial(fit, sampler="neal"))
             known = ours.result.baselines
             least = min(fit(sampler=sampler, seed=1).loss for sampler in longer) - known.continuous

@@ -48,7 +48,8 @@ class Lattice:
 
     def read(self, heat: float, sweeps: int, generator: np.random.Generator) -> Ints:
         """The best levels that one anneal visits. `heat` is from 0 to 1."""
-        levels, hot = self.model.space.levels, 0.08 * 5**heat
+        # Mild reads do best on most models, but some need a few hot ones.
+        levels, hot = self.model.space.levels, 0.04 * 10 ** (heat**1.5)
         temperatures = np.r_[np.linspace(hot, 0.01, sweeps), np.geomspace(0.01, 1e-4, sweeps // 8)]
         return _anneal(
             self.moves,

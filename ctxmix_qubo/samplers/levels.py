@@ -15,8 +15,8 @@ from ctxmix_qubo.support.options import lists_options, option
 from ctxmix_qubo.support.parallel import ordered_map
 
 _LATTICE_SIZES = range(13, 513)  # pairs do for fewer weights, and more take too long to reduce
-_LATTICE_SWEEPS = 8  # for each weight; its moves are far cheaper to propose than pairs
-_FINE = 2e-5  # nats: where no more is to be gained, one sweep for each weight will do
+_LATTICE_SWEEPS = 24  # for each of up to 128 weights: its moves are far cheaper than pairs
+_FINE = 2e-5  # nats: where no more is to be gained, two sweeps for each weight will do
 _BRIEF = 1 << 16  # proposals in all, which threads would not speed up
 
 Reader = Callable[[float, int, np.random.Generator], Ints]
@@ -49,8 +49,8 @@ class Levels(LocalSampler):
         if free.any():
             from ctxmix_qubo.samplers.lattice_moves import Lattice
 
-            each = _LATTICE_SWEEPS if model.excess > _FINE else 1
-            along = self.num_sweeps or each * int(free.sum())
+            each = _LATTICE_SWEEPS if model.excess > _FINE else 2
+            along = self.num_sweeps or each * min(int(free.sum()), 128)
             readers.append((Lattice.of(model, free).read, along))
         if not readers or (free != (space.levels.sizes > 1)).any():
             readers.append((Pairs(model, proposals).read, sweeps))
