@@ -37,7 +37,7 @@ METHODS = {
     "Caruana, floored, 4": partial(smoothed_caruana, most=4),
 }
 
-FLUSIGHT = (*(("linear", strength) for strength in (1000, 100, 10_000, 0)), ("log-linear", "auto"))
+FLUSIGHT = [(pool, shrinkage) for pool in ("linear", "log-linear") for shrinkage in ("cv", "auto")]
 
 
 def run(settings: Settings) -> None:

@@ -90,7 +90,10 @@ class MixtureClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.seed = seed
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Choose and weight the classifiers. `X` reaches them as it is; `groups` goes to `cv`."""
+        """Choose and weight the classifiers. `X` reaches them as it is.
+
+        `groups` go to a splitter that takes them, and to `shrinkage="cv"`.
+        """
         candidates = self._candidates()
         X, y = validate_data(self, X, y, skip_check_array=True)
         y = column_or_1d(y, warn=True)
@@ -114,6 +117,8 @@ class MixtureClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             impossible="drop" if self.pool == "linear" and self.floor is None else None,
         )
         problem.symbols = inputs.as_names(self.classes_)
+        if groups is not None:
+            problem = problem.with_origin(groups=np.asarray(groups)[rows])
         limits = Constraints(max_models=self.max_models, costs=self.costs_, budget=self.budget)
         self.solution_ = fit(problem, self.grid, constraints=limits, seed=self.seed)
         used = {name: w for name, w in self.solution_.named_weights.items() if w}

@@ -203,3 +203,54 @@ def test_a_saved_qubo_is_decoded_under_the_penalty_that_it_was_made_with(shrinka
     loaded = cq.load_decoder("model.json")[0].decode(sample, P.from_predictions(*data, shrinkage=9))
     own = qubo.decode(sample)
     assert (loaded.form, loaded.objective) == (own.form, pytest.approx(own.objective))
+
+
+def weekly(weeks=10, places=30, models=6):
+    """Equally good models, whose errors are shared by all the places of a week."""
+    rng, week = np.random.default_rng(3), np.repeat(np.arange(weeks), places)
+    outcomes = rng.integers(2, size=weeks)[week]
+    skill = (
+        0.5 + rng.normal(size=(weeks, models))[week] + 0.1 * rng.normal(size=(len(week), models))
+    )
+    return expit((2 * outcomes[:, None] - 1) * skill), outcomes, week
+
+
+@pytest.mark.parametrize("pool", ["linear", "log-linear"])
+def test_cv_takes_the_strength_that_does_best_on_groups_left_out(pool):
+    values, outcomes, week = weekly()
+    mass = np.random.default_rng(0).uniform(size=len(week)) * (np.arange(len(week)) % 7 > 0)
+
+    def problem(shrinkage):
+        options = {"pool": pool, "floor": 1e-9, "sample_weight": mass, "shrinkage": shrinkage}
+        return P.from_predictions(values, outcomes, **options)
+
+    def held_out(strength):
+        result = cq.validate(problem(strength), folds="groups", groups=week % 5, continuous=True)
+        return result.mixture.loss.mean
+
+    grouped = problem("cv").with_origin(groups=week)
+    best = min(10 ** np.arange(0, 3.6, 0.5), key=held_out)
+    assert grouped.shrinkage == pytest.approx(best, rel=0.01)
+    assert grouped.shrinkage > 5 * problem("cv").shrinkage
+    for same in (grouped.subset(slice(None)), grouped.select(grouped.names)):
+        assert same.shrinkage == grouped.shrinkage
+
+
+def test_cv_sees_only_the_weeks_before(command):
+    values, outcomes, week = weekly(weeks=4)
+    table = np.column_stack([values, outcomes, week])
+    np.savetxt("weeks.csv", table, "%.17g", ",", header="a,b,c,d,e,f,y,week", comments="")
+    words = "fit weeks.csv --outcome y --pool linear --shrinkage cv --group-column week"
+    result = command.json(*words.split(), "--continuous", "--validate", "rolling", "--warm-up", "1")
+    for number, fold in enumerate(result["validation"]["folds"], 1):
+        known = week < number
+        before = P.from_predictions(values[known], outcomes[known], pool="linear", shrinkage="cv")
+        right = cq.relax(before.with_origin(groups=week[known])).weights
+        assert list(fold["weights"].values()) == pytest.approx(right, abs=1e-5)
+
+
+def test_a_strong_validated_pull_does_not_crush_a_few_models():
+    values, outcomes, week = weekly()
+    problem = P.from_predictions(values, outcomes, shrinkage="cv").with_origin(groups=week)
+    assert problem.shrinkage > 100
+    assert cq.fit(problem, constraints=cq.Constraints(max_models=2)).shrinkage == 4

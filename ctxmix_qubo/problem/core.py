@@ -185,7 +185,8 @@ class Problem:
                 "nats" or "bits" for surprisals.
             shrinkage: how strongly weights are held together, so that they hold on new events.
                 "auto" chooses that and the floor from the data in the log-linear pool, and is 0 in
-                the linear one. 0 gives the plain loss.
+                the linear one. "cv" chooses it in either pool by five folds, which keep the
+                problem's groups together. 0 gives the plain loss.
             impossible: "drop" leaves out events whose outcome every model gives probability 0.
 
         Returns:
@@ -351,6 +352,8 @@ class Problem:
         if changes.get("groups") is not None:
             changes["groups"] = self._per_event(changes["groups"], "groups")
         problem = copy(self)
+        if "groups" in changes:
+            problem._scoring = self._scoring.grouped(changes["groups"])
         problem.origin = replace(self.origin, **changes)
         return problem
 
@@ -424,8 +427,9 @@ class Problem:
         if "contexts" in layout:
             layout = {**layout, "contexts": [layout["contexts"][i] for i in models]}
         rows = self.rows.of_models(models)
-        part = self._part(rows, names, self._row_labels)
-        part.origin, part._kept = replace(self.origin, layout=layout, source=None), self._kept
+        origin = replace(self.origin, layout=layout, source=None)
+        part = self._part(rows, names, self._row_labels, origin)
+        part._kept = self._kept
         return part
 
     def subset(self, events: slice | Ints | Bools) -> "Problem":
@@ -441,11 +445,10 @@ class Problem:
         """
         labels, groups = self._labels_left(), self.origin.groups
         index = events if isinstance(events, slice) else _positions(events, len(self.rows.values))
-        part = self._part(
-            self.rows.subset(index), self.names, None if labels is None else labels[index]
+        origin = replace(self.origin, groups=None if groups is None else groups[index])
+        return self._part(
+            self.rows.subset(index), self.names, None if labels is None else labels[index], origin
         )
-        part.origin = replace(self.origin, groups=None if groups is None else groups[index])
-        return part
 
     def split(self, holdout: float = 0.2, groups: Any = None) -> tuple["Problem", "Problem"]:
         """Hold out the last events, or the last groups of them.
@@ -474,8 +477,8 @@ class Problem:
         held = ordered.of_events >= _cut(len(ordered.names), holdout, "groups")
         return problem.subset(~held), problem.subset(held)
 
-    def _part(self, rows: Rows, names: Sequence[str], row_labels: Any) -> "Problem":
-        return Problem(
+    def _part(self, rows: Rows, names: Sequence[str], row_labels: Any, origin: Origin) -> "Problem":
+        part = Problem(
             self.plain_form,
             rows,
             names,
@@ -484,6 +487,8 @@ class Problem:
             free_floor=self._scoring.free_floor,
             row_labels=row_labels,
         )
+        part.origin, part._scoring = origin, part._scoring.grouped(origin.groups)
+        return part
 
 
 def _positions(events: Ints | Bools, count: int) -> Ints:

@@ -115,8 +115,8 @@ class Layout(PredictionLayout):
     )
     shrinkage: float | str | None = option(
         None,
-        "the pull towards equal weights: auto (default if log-linear), or a number; 0 is none",
-        "auto|X",
+        "the pull towards equal weights: auto (default if log-linear), cv, or a number; 0 is none",
+        "auto|cv|X",
         parse=parse_shrinkage,
     )
     impossible: str | None = option(

@@ -7,9 +7,10 @@ from ctxmix_qubo.loss.events import Events, events_of
 from ctxmix_qubo.loss.form import PredictionForm
 from ctxmix_qubo.loss.objective import Objective
 from ctxmix_qubo.loss.rows import Rows
+from ctxmix_qubo.problem.cross_validation import validated_strength
 from ctxmix_qubo.problem.survey import Survey
-from ctxmix_qubo.problem.tuning import Strength, Tuning, tune
-from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.problem.tuning import CHOSEN, Strength, Tuning, tune
+from ctxmix_qubo.support.arrays import Floats, Stored
 from ctxmix_qubo.support.parallel import serial_blas
 
 
@@ -22,22 +23,27 @@ class Scoring:
     survey: Survey
     strength: Strength
     free_floor: bool
+    groups: Stored | None = None
     _objectives: dict[Tuning, Objective] = field(default_factory=dict, init=False)
+
+    def grouped(self, groups: Stored | None) -> "Scoring":
+        """Only validation heeds groups, so any other choice stands."""
+        return replace(self, groups=groups) if self.strength == "cv" else self
 
     @cached_property
     def tuning(self) -> Tuning:
         events = self.survey.effective_events
         with serial_blas():
-            return tune(self.plain_form, self.rows, events, self.strength, self.free_floor)
+            if self.strength != "cv":
+                return tune(self.plain_form, self.rows, events, self.strength, self.free_floor)
+            form = tune(self.plain_form, self.rows, events, "auto", self.free_floor).form
+            return Tuning(form, validated_strength(form, self.rows, events, self.groups))
 
     def within(self, size: int | None) -> Tuning:
         """The tuning for a mixture of about `size` models, or of all."""
         if size is None or not self.strength or not self.plain_form.pooling.exponential:
             return self.tuning
-        # The strength for each model is what carries over from all of them to a few.
-        share = size / self.rows.values.shape[1] if self.strength == "auto" else 1
-        strength = self.tuning.strength * share
-        return replace(self.tuning, strength=strength, few=True)
+        return self.tuning.for_few(size, self.rows.values.shape[1], self.strength in CHOSEN)
 
     def objective(self, size: int | None) -> Objective:
         tuning = self.within(size)

@@ -8,7 +8,7 @@ integrated out by Laplace's method: the evidence. docs/validation.md gives the f
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -21,7 +21,8 @@ from ctxmix_qubo.support.arrays import Floats
 from ctxmix_qubo.support.errors import InputError, is_between, spelled
 from ctxmix_qubo.support.options import number
 
-Strength = float | Literal["auto"]
+Strength = float | Literal["auto", "cv"]
+CHOSEN = ("auto", "cv")
 
 # Floors as shares of 1/X, each with the nats of evidence that it has to make up. A few hundred
 # events seldom hold the confident mistake that would show a low floor to be too low.
@@ -38,14 +39,14 @@ _SAMPLE_NATS = 200  # a sample with less loss than this holds too few surprises 
 
 
 def parse_shrinkage(text: str) -> Strength:
-    return "auto" if text == "auto" else number(text)
+    return cast(Strength, text) if text in CHOSEN else number(text)
 
 
 def require_shrinkage(value: object) -> None:
-    auto = isinstance(value, str) and value == "auto"
-    if not auto and (isinstance(value, bool) or not is_between(-5e-324, value, 1e100)):
+    chosen = isinstance(value, str) and value in CHOSEN
+    if not chosen and (isinstance(value, bool) or not is_between(-5e-324, value, 1e100)):
         raise InputError(
-            f"{spelled('shrinkage')} takes 'auto' or a number from 0 up, not {value!r}"
+            f"{spelled('shrinkage')} takes 'auto', 'cv' or a number from 0 up, not {value!r}"
         )
 
 
@@ -63,6 +64,13 @@ class Tuning:
         penalty = Shrinkage.towards_zero if self.few else Shrinkage.towards_mean
         return penalty(self.strength, models, events)
 
+    def for_few(self, size: int, models: int, chosen: bool) -> "Tuning":
+        """The tuning for a mixture of about `size` of the models."""
+        if not chosen:
+            return replace(self, few=True)
+        # The strength for each model carries over, up to where a pull towards 0 would do harm.
+        return replace(self, strength=min(self.strength / models, 2) * size, few=True)
+
 
 class _Trial(NamedTuple):
     cost: float  # −ln evidence, up to a constant
@@ -72,7 +80,11 @@ class _Trial(NamedTuple):
 
 
 def tune(
-    form: PredictionForm, rows: Rows, events: float, strength: Strength, free_floor: bool
+    form: PredictionForm,
+    rows: Rows,
+    events: float,
+    strength: float | Literal["auto"],
+    free_floor: bool,
 ) -> Tuning:
     """The best settings for `rows`, which count as so many `events`."""
     if not strength or not form.pooling.exponential:
