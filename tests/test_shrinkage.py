@@ -252,5 +252,5 @@ def test_cv_sees_only_the_weeks_before(command):
 def test_a_strong_validated_pull_does_not_crush_a_few_models():
     values, outcomes, week = weekly()
     problem = P.from_predictions(values, outcomes, shrinkage="cv").with_origin(groups=week)
-    assert problem.shrinkage > 100
+    assert problem.shrinkage > 2 * 2 * problem.n_models
     assert cq.fit(problem, constraints=cq.Constraints(max_models=2)).shrinkage == 4
