@@ -22,6 +22,7 @@ Choice = tuple[int, ...]
 
 _SMALL = 1 << 18  # terms × models, below which each model's removal is refitted on the true loss
 _STEEP = 100  # next to a linear pool's zero, a Newton step gains far less than is to be had
+_ROUGH = 1e-2  # nats: the doubt that an estimate may keep, where more steps are cheap
 _MOST_REFITS = 16
 _SHORTLIST = 3  # additions that are refitted at each step of forward selection
 _BEAM = 64
@@ -139,13 +140,13 @@ class Swaps:
         if choice not in self._estimates:
             models, guess = np.array(choice), self._guess(choice, quadratic)
             objective, region = self._select(choice), self._space.region.select(models)
-            here = objective.expand(guess)
+            here, found = objective.expand(guess), None
             if np.isfinite(here.value) and region.slack(guess, here.gradient) <= _STEEP:
                 lower = here.moved(region.minimise(here))
                 found = _Estimate(lower.centre, lower.value, 3 * (here.value - lower.value))
-            else:
-                rough = minimise(objective, region, guess, 1e-2)
-                found = _Estimate(rough.weights, rough.value, 1e-2)
+            if found is None or (self._small and found.doubt > _ROUGH):
+                rough = minimise(objective, region, guess, _ROUGH)
+                found = _Estimate(rough.weights, rough.value, _ROUGH)
             self._estimates[choice] = found
         return self._estimates[choice]
 
