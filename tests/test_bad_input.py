@@ -66,7 +66,7 @@ CASES = {
     "levels, past the limit": lambda: cq.Grid(0, 1, 1e-12),
     "no model 'model1'.* in the grids": lambda: cq.fit(problem(), {"model0": [0, 1]}),
     "table would have 2\\^": lambda: cq.fit(problem(12), cq.Grid(0, 1, 1 / 8), reduction="table"),
-    "keep=None allows": lambda: cq.fit(
+    "keeping every state allows": lambda: cq.fit(
         problem(7), cq.Grid(0, 1, 1 / 8), reduction=cq.Table(keep=None)
     ),
     "variables, past the limit": lambda: cq.fit(
@@ -125,7 +125,7 @@ def test_message(message):
     "message",
     [
         "table would have 2\\^",
-        "keep=None allows",
+        "keeping every state allows",
         "GiB",
         "levels, past the limit",
         "variables, past the limit",

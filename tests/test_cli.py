@@ -144,6 +144,10 @@ def test_evolve(command):
             "--num-sweeps cannot be used",
         ),
         (["fit", "data.npz", "--reduction", "window", "--keep", 3], "--keep cannot be used"),
+        (["fit", "data.npz", "--reduction", "table", "--no-polish"], "--no-polish cannot be used"),
+        (["fit", "data.npz", "--max-models", 0], "--max-models must be"),
+        (["fit", "data.npz", "--penalty-scale", 0], "--penalty-scale must be"),
+        (["fit", "data.npz", "--budget", 1], "--budget needs --costs"),
         (["fit", "data.npz", "--pool", "linear", "--step", 0.3], "does not divide 1"),
         (["fit", "data.npz", "-o", "data.npz"], "would be overwritten"),
         (

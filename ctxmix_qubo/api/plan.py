@@ -47,7 +47,11 @@ class Named:
         name = default if self.name == "auto" and default else self.name
         require_choice(what, name, [*kinds, *["auto"] * bool(default)])
         known = [option.name for option in fields(kinds[name])]
-        if unknown := [spelled(option) for option in self.options if option not in known]:
+        if unknown := [
+            spelled(option, False if value is False else None)
+            for option, value in self.options.items()
+            if option not in known
+        ]:
             raise InputError(
                 f"{', '.join(unknown)} cannot be used with the {name} {what}; "
                 f"choose another with {spelled(what)}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from ctxmix_qubo.qubo.qubo import Qubo
 from ctxmix_qubo.samplers.base import BitSampler, Seeds, calls_option, reads_option, sweeps_option
-from ctxmix_qubo.support.errors import InputError, require_positive
+from ctxmix_qubo.support.errors import InputError, named, require_positive
 from ctxmix_qubo.support.options import lists_options, option
 from ctxmix_qubo.support.parallel import cancelled, ordered_map
 from ctxmix_qubo.support.text import listing
@@ -69,9 +69,11 @@ class Neal(BitSampler):
         super().__post_init__()
         if self.beta_range is not None:
             if np.shape(self.beta_range) != (2,):
-                raise InputError(f"beta_range must be two numbers, not {self.beta_range!r}")
+                raise InputError(
+                    f"{named('beta_range')} must be two numbers, not {self.beta_range!r}"
+                )
             for beta in self.beta_range:
-                require_positive("each end of beta_range", beta)
+                require_positive(f"each end of {named('beta_range')}", beta)
             object.__setattr__(self, "beta_range", tuple(self.beta_range))
 
     def sample(self, qubo: Qubo, seeds: Seeds) -> "dimod.SampleSet":

@@ -8,7 +8,13 @@ import numpy as np
 from ctxmix_qubo.problem import Problem
 from ctxmix_qubo.problem.inputs import as_names, by_name, numbers, positions
 from ctxmix_qubo.support.arrays import Floats
-from ctxmix_qubo.support.errors import InputError, is_between, require_count, require_instance
+from ctxmix_qubo.support.errors import (
+    InputError,
+    is_between,
+    named,
+    require_count,
+    require_instance,
+)
 from ctxmix_qubo.support.options import lists_options, option
 from ctxmix_qubo.support.text import listing
 
@@ -33,7 +39,9 @@ class Constraints:
         if self.max_models is not None:
             require_count("max_models", self.max_models)
         if self.budget is not None and self.budget != 0 and not is_between(0, self.budget, np.inf):
-            raise InputError(f"budget must be a finite number, not negative: {self.budget!r}")
+            raise InputError(
+                f"{named('budget')} must be a finite number, not negative: {self.budget!r}"
+            )
         for name in ("include", "exclude"):
             object.__setattr__(self, name, as_names(getattr(self, name)))
         if both := sorted(set(self.include) & set(self.exclude)):
@@ -46,11 +54,11 @@ class Constraints:
 
     def cost_vector(self, names: Sequence[str]) -> Floats:
         if self.costs is None:
-            raise InputError("a budget needs costs, one for each model")
+            raise InputError(f"{named('budget')} needs {named('costs')}, one for each model")
         costs: object = self.costs
-        if (named := by_name(costs, names)) is not None:
-            order = positions(names, list(named), "the costs")
-            costs = numbers(list(named.values()), "costs")[order]
+        if (by_model := by_name(costs, names)) is not None:
+            order = positions(names, list(by_model), "the costs")
+            costs = numbers(list(by_model.values()), "costs")[order]
         vector = numbers(costs, "costs").astype(np.float64)
         if vector.shape != (len(names),):
             raise InputError(f"there are {vector.size} costs for {len(names)} models")

@@ -16,7 +16,7 @@ from ctxmix_qubo.space.grid import Grid, Number
 from ctxmix_qubo.space.levels import LevelSets, evenly_spaced
 from ctxmix_qubo.space.simplex import SUM_TOLERANCE, apportion, cheapest_unit_sum
 from ctxmix_qubo.support.arrays import Bools, Floats, Ints
-from ctxmix_qubo.support.errors import InputError, Unsatisfiable
+from ctxmix_qubo.support.errors import InputError, Unsatisfiable, named
 from ctxmix_qubo.support.text import listing
 
 GridLike = Grid | Iterable[Number] | Mapping[str, Grid | Iterable[Number]]
@@ -137,7 +137,7 @@ class Space:
                 names = listing(name for name, use in zip(self.names, kept, strict=True) if use)
                 raise Unsatisfiable(
                     f"the included models ({names}) need {kept @ limit.costs:g}, "
-                    f"but {limit.name} is {limit.cap:g}"
+                    f"but {named(limit.name)} is {limit.cap:g}"
                 )
         if not kept.any() and not self.can_join(kept).any():
             raise Unsatisfiable("the constraints leave no model to use: none is within the budget")
@@ -197,12 +197,12 @@ _default_grid = cache(Grid.default)
 
 
 def _grid_per_model(grid: GridLike | None, problem: Problem) -> Sequence[Grid]:
-    named = by_name(grid, problem.names) if isinstance(grid, Mapping) else None
-    if named is None:
+    grids = by_name(grid, problem.names) if isinstance(grid, Mapping) else None
+    if grids is None:
         return [_default_grid(problem.pool) if grid is None else _as_grid(grid)] * problem.n_models
-    positions(list(named), problem.names, "the problem")
-    positions(problem.names, list(named), "the grids")
-    return [_as_grid(named[name]) for name in problem.names]
+    positions(list(grids), problem.names, "the problem")
+    positions(problem.names, list(grids), "the grids")
+    return [_as_grid(grids[name]) for name in problem.names]
 
 
 def _as_grid(grid: Grid | Iterable[Number]) -> Grid:

@@ -46,6 +46,11 @@ def spelled(option: str, value: object = None) -> str:
     return f"--{flag}" if value is None else f"--{flag} {value}"
 
 
+def named(option: str) -> str:
+    """As the subject of a sentence: `num_reads` or `--num-reads`. A phrase stays as it is."""
+    return spelled(option).removesuffix("=") if option.isidentifier() else option
+
+
 def require_choice(option: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"unknown {option} {value!r}; choose from {', '.join(choices)}")
@@ -53,12 +58,14 @@ def require_choice(option: str, value: object, choices: Collection[str]) -> None
 
 def require_count(option: str, value: object, least: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{option} must be a whole number of at least {least}, not {value!r}")
+        raise InputError(
+            f"{named(option)} must be a whole number of at least {least}, not {value!r}"
+        )
 
 
 def require_positive(option: str, value: float) -> None:
     if not is_between(0, value, float("inf")):
-        raise InputError(f"{option} must be a positive number, not {value!r}")
+        raise InputError(f"{named(option)} must be a positive number, not {value!r}")
 
 
 def require_instance(option: str, value: object, kind: type) -> None:

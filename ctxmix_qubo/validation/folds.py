@@ -107,7 +107,7 @@ def _blocks(events: int) -> Groups:
 def _rolling(groups: Groups, warm_up: int | None) -> tuple[list[str], Ints]:
     count = len(groups.names)
     warm_up = max(min(_WARM_UP, count // 2), 1) if warm_up is None else warm_up
-    require_count(spelled("warm_up").removesuffix("="), warm_up)
+    require_count("warm_up", warm_up)
     if warm_up >= count:
         raise InputError(
             f"after a warm-up of {warm_up}, none of the {count} groups is left to predict"

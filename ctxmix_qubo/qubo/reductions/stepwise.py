@@ -27,7 +27,7 @@ from ctxmix_qubo.solution import NEGLIGIBLE
 from ctxmix_qubo.space.levels import LevelSets, evenly_spaced
 from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Floats, Ints
-from ctxmix_qubo.support.errors import InputError, require_count, require_positive
+from ctxmix_qubo.support.errors import InputError, named, require_count, require_positive
 from ctxmix_qubo.support.options import lists_options
 from ctxmix_qubo.task import Task, no_finite_loss
 
@@ -100,7 +100,9 @@ class Stepwise(Reduction):
         if self.width is not None:
             require_count("width", self.width, least=3)
             if self.width % 2 == 0:
-                raise InputError(f"a stepwise round is centred, so width must be odd: {self.width}")
+                raise InputError(
+                    f"a stepwise round is centred, so {named('width')} must be odd: {self.width}"
+                )
 
     def rounds(self, task: Task, best: Best, backend: Backend) -> Rounds:
         space, penalty, stalls = task.space, PenaltyShare(backend), 0

@@ -26,7 +26,7 @@ from ctxmix_qubo.qubo.terms import Matchers, Terms, require_variable_count, step
 from ctxmix_qubo.space.constraints import Constraints
 from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Floats, Ints
-from ctxmix_qubo.support.errors import InputError, require_count, require_positive
+from ctxmix_qubo.support.errors import InputError, named, require_count, require_positive
 from ctxmix_qubo.support.files import Json
 from ctxmix_qubo.support.options import lists_options, option
 from ctxmix_qubo.task import Task, width_for
@@ -87,7 +87,7 @@ class Table(HamiltonianOptions, Reduction):
         weights = [register_for(encoding, levels) for levels in space.levels]
         require_variable_count(sum(register.size for register in weights))
         if self.keep is None:
-            require_state_count(states, MOST_EXACT_STATES, "keep=None")
+            require_state_count(states, MOST_EXACT_STATES, "keeping every state")
         spectrum = Spectrum.of(task, self)
         code = RegisterCode(weights, register_for(encoding, spectrum.axes[0]))
         if self.keep is None:
@@ -193,8 +193,8 @@ def _all_states(spectrum: Spectrum, registers: Sequence[Register], scale: float)
     counts = math.prod(sizes[:cut]), math.prod(sizes[cut:])
     if math.prod(counts) > MOST_EXACT_STATES:
         raise InputError(
-            f"keep=None would need {math.prod(counts):,} couplers, past the limit of "
-            f"{MOST_EXACT_STATES:,}; use fewer levels, or a number for keep"
+            f"keeping every state would need {math.prod(counts):,} couplers, past the limit of "
+            f"{MOST_EXACT_STATES:,}; use fewer levels, or a number for {named('keep')}"
         )
     terms = Terms(registers, sum(counts))
     headroom = spectrum.gap if np.isinf(spectrum.energies.max()) else 0
