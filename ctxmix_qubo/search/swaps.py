@@ -22,7 +22,7 @@ Choice = tuple[int, ...]
 
 _SMALL = 1 << 18  # terms × models, below which each model's removal is refitted on the true loss
 _STEEP = 100  # next to a linear pool's zero, a Newton step gains far less than is to be had
-_ROUGH = 1e-2  # nats: the doubt that an estimate may keep, where more steps are cheap
+_ROUGH = 1e-3  # nats: the doubt that an estimate may keep, where more steps are cheap
 _MOST_REFITS = 16
 _SHORTLIST = 3  # additions that are refitted at each step of forward selection
 _BEAM = 64
