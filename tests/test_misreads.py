@@ -497,3 +497,55 @@ def test_a_key_with_a_stray_full_stop():
     truth = frame[["place", "week", "y"]].assign(place=["US", "US.", "UK", "UK"])
     with pytest.raises(cq.InputError, match=r"'US' in the predictions, and 'US\.'"):
         read(frame, keys="place,week", outcome_file=truth, outcome="y")
+
+
+def test_a_mapping_of_series_keeps_their_index():
+    frame = FRAME.set_axis(IDS)
+    columns, outcomes = {"tree": frame.tree, "net": frame.net}, frame.y[::-1]
+    with pytest.raises(cq.InputError, match="keys='index'"):
+        read(columns, outcome_file=outcomes)
+    assert_clean(read(columns, outcome_file=outcomes, keys="index"))
+
+
+def test_numbers_under_any_name_may_be_ids():
+    ids = [104, 101, 107, 102]
+    truth = pd.DataFrame({"game": ids, "y": Y})
+    options = {"path": FRAME.drop(columns="y").assign(match=ids), "models": "tree,net"}
+    assert_clean(read(**options, outcome="y", outcome_file=truth.to_dict("list")))
+    with pytest.raises(cq.InputError, match="do not line up"):
+        read(**options, outcome="y", outcome_file=truth[::-1].to_dict("list"))
+
+
+def test_an_empty_row_keeps_its_number():
+    solution = cq.relax(read(FRAME, outcome="y"))
+    new = saved("tree,net\n0.1,0.1\n,\n0.3,0.3\n")
+    for source in (new, pl.read_csv(new)):
+        forecast = cq.predict_table(solution, source)
+        assert forecast.keys == {"row": [1, 3]}
+        assert forecast.probabilities == pytest.approx([0.1, 0.3])
+
+
+def test_models_whose_files_lack_different_rows():
+    paths = saved("u,v\n,\n.1,.9\n.2,.8\n", "a.csv"), saved("u,v\n.3,.7\n,\n.2,.8\n", "b.csv")
+    with pytest.raises(cq.InputError, match="different places"):
+        read(paths, outcome_file=["u", "v"])
+
+
+@pytest.mark.parametrize(
+    ("keys", "first"),
+    [
+        (pd.period_range("2024-01", periods=4, freq="M"), "2024-01"),
+        (1e10 + NET * 10, "10000000009"),
+    ],
+)
+def test_typed_keys_are_written_as_they_are_shown(keys, first):
+    frame = FRAME.assign(k=keys)
+    assert (
+        cq.predict_table(cq.relax(read(frame, outcome="y", keys="k")), frame).keys["k"][0] == first
+    )
+
+
+def test_a_column_vector_of_outcomes_beside_a_table():
+    np.save("y.npy", column := np.array(Y)[:, None])
+    for outcomes in ("y.npy", column):
+        assert_clean(read(FRAME.drop(columns="y"), outcome_file=outcomes))

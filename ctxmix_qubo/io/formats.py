@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -16,7 +17,7 @@ from ctxmix_qubo.io.labels import folded, picked
 from ctxmix_qubo.io.paths import is_path, load_arrays
 from ctxmix_qubo.io.sheet import Body, Sheet
 from ctxmix_qubo.io.text_files import open_text
-from ctxmix_qubo.problem.inputs import distinct
+from ctxmix_qubo.problem.frames import as_frame
 from ctxmix_qubo.problem.layout import Layout
 from ctxmix_qubo.support.errors import InputError, spelled
 from ctxmix_qubo.support.text import listing
@@ -38,7 +39,7 @@ def open_sheet(source: Any, layout: Layout, wanted: Collection[str] = ()) -> She
     if not is_path(source):
         sheet = _in_memory(source, "the table")
     elif suffix in (".npy", ".npz"):
-        if np.ndim(column := load_arrays(path)) != 1:
+        if (column := as_column(load_arrays(path))) is None:
             raise InputError(f"{path} holds arrays, which cannot be joined to a table")
         sheet = _in_memory({Path(path).stem: column}, path)
     elif suffix in (".parquet", ".pq"):
@@ -49,6 +50,14 @@ def open_sheet(source: Any, layout: Layout, wanted: Collection[str] = ()) -> She
     percent_sign = 1.0 if layout.scale == "percent" else 0.01
     sheet.notation = replace(sheet.notation, decimal=layout.decimal, percent_sign=percent_sign)
     return sheet
+
+
+def as_column(source: Any) -> Any:
+    """A list or an array of one value for each row; None for anything else."""
+    if is_path(source) or any(hasattr(source, mark) for mark in ("keys", "schema")):
+        return None
+    shape = np.shape(source)
+    return source if len(shape) == 1 else np.ravel(source) if shape[1:] == (1,) else None
 
 
 def _body(columns: Sequence[Any], lines: Any = None) -> Body:
@@ -82,23 +91,21 @@ def _parquet(path: str) -> Sheet:
 
 
 def _in_memory(source: Any, name: str) -> Sheet:
-    levels: dict[str, Any] = {}
-    if hasattr(source, "reset_index"):  # pandas, whose index often holds the keys
-        frame = source.to_frame() if source.ndim == 1 else source
-        source = dict(zip(map(str, frame.columns), (c for _, c in frame.items()), strict=True))
-        distinct(list(map(str, frame.columns)), "the data frame's columns")
-        for i, level in enumerate(frame.index.names):
-            title = f"index{i or ''}" if level is None else str(level)
-            levels |= {} if title in source else {title: frame.index.get_level_values(i)}
-    elif isinstance(source, Mapping) and source:
-        indexes = [column.index for column in source.values() if hasattr(column, "reset_index")]
-        if not all(index.equals(indexes[0]) for index in indexes):
-            raise InputError("the columns have different indexes; join them in one data frame")
-    elif hasattr(source, "__arrow_c_stream__") or hasattr(source, "collect"):
-        table = pa.table(source.collect() if hasattr(source, "collect") else source)
-        return Sheet(name, [n.strip() for n in table.column_names], lambda: _body(table.columns))
-    else:
+    if (data := as_frame(source, "the table's columns")) is not None:
+        frame = data if hasattr(data, "columns") else data.to_frame()
+        source = {column.name: column.to_native() for column in frame.iter_columns()}
+    if not isinstance(source, Mapping) or not source:
         raise InputError("a table needs named columns: give a file, a data frame or a mapping")
+    # pandas' index often holds the keys.
+    indexes = [column.index for column in source.values() if hasattr(column, "reset_index")]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise InputError("the columns have different indexes; join them in one data frame")
+    titles = enumerate(indexes[0].names if indexes else ())
+    levels = {
+        title: indexes[0].get_level_values(i)
+        for i, level in titles
+        if (title := f"index{i or ''}" if level is None else level) not in source
+    }
     columns = levels | dict(source)
     shapes = {np.shape(column) for column in columns.values()}
     if len(shapes) != 1 or len(min(shapes)) != 1:
@@ -112,11 +119,14 @@ def _in_memory(source: Any, name: str) -> Sheet:
 
 
 def _column(cells: Any) -> Any:
-    try:
+    if hasattr(cells, "__arrow_c_stream__") and not hasattr(cells, "reset_index"):
+        return cells
+    with suppress(pa.ArrowException, TypeError, OverflowError):  # numbers among words
         array = pa.array(cells, from_pandas=True)
-    except (pa.ArrowException, TypeError, OverflowError):  # numbers among words
-        array = pa.array(list(map(str, cells)))
-    return array if isinstance(array, pa.ChunkedArray) else [array]
+        # Arrow would show a pandas period as a count of months.
+        if not isinstance(array.type, pa.ExtensionType | pa.DurationType):
+            return array if isinstance(array, pa.ChunkedArray) else [array]
+    return [pa.array(list(map(str, cells)))]
 
 
 def _workbook(path: str, layout: Layout, wanted: Collection[str]) -> Sheet:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ctxmix_qubo.io.cells import dates_of, moment
 from ctxmix_qubo.io.labels import Labels, as_number, combined, folded
-from ctxmix_qubo.io.leftovers import counts_rows, is_named_id
+from ctxmix_qubo.io.leftovers import counts_rows
 from ctxmix_qubo.io.sheet import Sheet
 from ctxmix_qubo.problem.layout import Layout
 from ctxmix_qubo.support.arrays import Floats, Ints
@@ -155,12 +155,21 @@ def _require_aligned(sheets: Sequence[Sheet], count: int) -> None:
     if any(len(sheet) != count for sheet in sheets):
         sizes = ", ".join(f"{sheet.name} has {len(sheet):,}" for sheet in sheets[:8])
         raise InputError(f"{advice}, but there are {count:,} events, and {sizes}")
-    # In a file of one column, an empty row may be a missing value.
-    narrow = [sheet for sheet in sheets if len(sheet.header) == 1]
-    holes = {s.name: tuple(np.flatnonzero(np.diff(s.lines) > 1)) for s in narrow}
-    if len({rows for rows in holes.values() if rows}) > 1:
-        names = listing(name for name, rows in holes.items() if rows)
-        raise InputError(f"{advice}, but {names} have empty rows in different places; write NA")
+    holes = {sheet: _holes(sheet) for sheet in sheets} if len(sheets) > 1 else {}
+    if len(set(holes.values()) - {b""}) > 1:
+        names = listing(sheet.name for sheet, own in holes.items() if own)
+        raise InputError(
+            f"{advice}, but {names} have empty or filtered rows in different places; "
+            "write NA for a missing value"
+        )
+
+
+def _holes(sheet: Sheet) -> bytes:
+    """Where rows were passed over. In a file of one column, a blank line may be a missing value."""
+    before = np.diff(sheet.rows, prepend=0) > 1
+    if len(sheet.header) == 1:
+        before[1:] |= np.diff(sheet.lines) > 1
+    return np.flatnonzero(before).tobytes()
 
 
 def require_same_ids(
@@ -176,17 +185,16 @@ def require_same_ids(
         name = folded(sheet.header[column])
         namesake = (sheet, column) if sheet.numbered else by_name.setdefault(name, (sheet, column))
         if namesake[0] is not sheet and name not in ignored:
-            _compare(namesake, (sheet, column), classes)
-        could_identify = column in sheet.index or is_named_id(name) or sheet.holds_text(column)
-        if not (could_identify or name in ignored or namesake[0] is not sheet):
+            _compare(namesake, (sheet, column), classes, may_ignore=True)
+        if sheet.begins_with_fractions(column):
             continue
         if len(names := sheet.labels(column).names) == len(sheet) > 2:
             twin = by_content.setdefault(frozenset(names), (sheet, column))
             if twin[0] is not sheet and not (name in ignored and column in sheet.index):
-                _compare(twin, (sheet, column), classes)
+                _compare(twin, (sheet, column), classes, may_ignore=False)
 
 
-def _compare(first: Column, second: Column, classes: Collection[str]) -> None:
+def _compare(first: Column, second: Column, classes: Collection[str], may_ignore: bool) -> None:
     ours, theirs = (sheet.labels(column) for sheet, column in (first, second))
     both = Labels.join([ours, theirs])
     left, right = np.split(both.codes, 2)
@@ -199,8 +207,11 @@ def _compare(first: Column, second: Column, classes: Collection[str]) -> None:
     if np.array_equal(left, right) or (renumbered and len(both.names) > len(ours.names)):
         return
     row, name = int((left != right).argmax()), second[0].header[second[1]]
+    remedy = f"pass {spelled('ignore', name)}" if may_ignore else f"remove {name!r}"
+    alike = folded(name) == folded(first[0].header[first[1]])
     raise InputError(
         f"the rows do not line up: {first[0].place(row, first[1])} is {ours.text(row)!r}, but "
-        f"{second[0].place(row, second[1])} is {theirs.text(row)!r}. Join the files with "
-        f"{spelled('keys', name)}, or pass {spelled('ignore', name)} if it does not identify events"
+        f"{second[0].place(row, second[1])} is {theirs.text(row)!r}. "
+        f"{'Join' if alike else 'Give both one name and join'} the files with "
+        f"{spelled('keys', name)}, or {remedy} if it does not identify events"
     )

@@ -44,7 +44,9 @@ def screened(
     kept, others, wholes = [], [], {}
     for slot in slots:
         column, name = slot.column, sheet.header[slot.column]
-        if sheet.holds_text(column) or _holds_ids(sheet, column):
+        if sheet.holds_text(column) or (
+            is_named_id(name) and not sheet.begins_with_fractions(column)
+        ):
             others.append(name)
             continue
         if (whole := _if_whole(sheet, column)) is not None:
@@ -80,14 +82,6 @@ def refuse_as_unclear(where: str, doubts: Iterable[tuple[str, str]]) -> NoReturn
         f"not every column of {where} may be a prediction: {'; '.join(reasons[:8])}. Leave such "
         f"columns out with {spelled('ignore')}, or name the predictions with {spelled('models')} "
         f"or {spelled('columns')}"
-    )
-
-
-def _holds_ids(sheet: Sheet, column: int) -> bool:
-    if not is_named_id(sheet.header[column]):
-        return False
-    return not any(
-        re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", n) for n in sheet.labels(column).names[:256]
     )
 
 

@@ -11,10 +11,9 @@ import numpy as np
 from ctxmix_qubo.io.cells import dates_of, is_gap
 from ctxmix_qubo.io.columns import slots_matching
 from ctxmix_qubo.io.expressions import Expression
-from ctxmix_qubo.io.formats import open_sheet
+from ctxmix_qubo.io.formats import as_column, open_sheet
 from ctxmix_qubo.io.joins import Join, Statement, agreed
 from ctxmix_qubo.io.labels import Labels, as_number, match
-from ctxmix_qubo.io.paths import is_path
 from ctxmix_qubo.io.sheet import Sheet
 from ctxmix_qubo.problem.layout import Layout
 from ctxmix_qubo.support.arrays import Floats, Ints
@@ -92,8 +91,8 @@ class Facts:
     def _attach(self, source: Any, name: str | None, option: str) -> tuple[Join, str]:
         """Another file, and its column: `name`, or else the only one beside the keys."""
         layout = self._layout
-        if not is_path(source) and not hasattr(source, "keys") and np.ndim(source) == 1:
-            source = {name or option: source}
+        if (column := as_column(source)) is not None:
+            source = {name or option: column}
         wanted = [*layout.keys, name or option]
         sheet = open_sheet(source, replace(layout, sheet=None), wanted)
         if name is None:

@@ -1,11 +1,11 @@
 """`Sheet`: one table's cells under its header, whatever file they came from."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,11 +21,21 @@ Body = tuple[list[pa.ChunkedArray], Ints]  # the columns, and each row's number 
 
 # Such as (1.5) or tensor(0.6): a column of these is to be refused, not passed over as text.
 _WRAPPED = re.compile(r"([\w.]+\(|\W{0,2})-?\d*[.,]\d+\D{0,8}")
+_FRACTION = r"^\s*-?\d*([.,]\d*[1-9]\d*([eE]-\d+)?|[eE]-\d+)\s*$"
 _SAVED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
 
 def title_hint() -> str:
     return f"if a title stands above the header, pass {spelled('skip_rows')}"
+
+
+class _Rows(NamedTuple):
+    columns: list[pa.ChunkedArray]
+    lines: Ints
+    numbers: Ints
+
+    def kept(self, rows: Bools) -> "_Rows":
+        return _Rows([c.filter(rows) for c in self.columns], self.lines[rows], self.numbers[rows])
 
 
 @dataclass(eq=False)
@@ -49,11 +59,10 @@ class Sheet:
             self.header[0] = "index"
             self.index.add(0)
         self._folded = set(map(folded, self.header))
-        self._rows: Ints | None = None
         self._labels: dict[int, Labels] = {}
 
     @cached_property
-    def _body(self) -> Body:
+    def _body(self) -> _Rows:
         columns, lines = self.load()
         empty = np.ones(len(lines), dtype=bool)
         for column in columns:
@@ -61,27 +70,27 @@ class Sheet:
                 empty &= _empty(column)
         if empty.all():
             raise InputError(f"{self.name} has no rows")
-        return _taken(columns, lines, ~empty) if empty.any() else (columns, lines)
+        rows = _Rows(columns, lines, np.arange(1, len(lines) + 1))
+        return rows.kept(~empty) if empty.any() else rows
 
     @property
     def lines(self) -> Ints:
-        return self._body[1]
+        return self._body.lines
 
     @property
     def rows(self) -> Ints:
-        """Each row's number among the file's rows, from 1, whatever `keep` has left out."""
-        return np.arange(1, len(self) + 1) if self._rows is None else self._rows
+        """Each row's number among the file's rows, from 1, whichever were empty or not kept."""
+        return self._body.numbers
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def keep(self, rows: Bools) -> None:
-        self._rows = self.rows[rows]
-        self._body, self._labels = _taken(*self._body, rows), {}
+        self._body, self._labels = self._body.kept(rows), {}
 
     def add(self, cells: pa.ChunkedArray) -> int:
         """Append a computed column, which has no name, and return its position."""
-        self._body[0].append(cells)
+        self._body.columns.append(cells)
         self.header.append("")
         return len(self.header) - 1
 
@@ -124,7 +133,7 @@ class Sheet:
     def labels(self, column: int) -> Labels:
         """A column as text, without outer spaces."""
         if column not in self._labels:
-            self._labels[column] = _encoded(_text(self._body[0][column]))
+            self._labels[column] = _encoded(_text(self._body.columns[column]))
         return self._labels[column]
 
     def names(self, column: int) -> Labels:
@@ -135,9 +144,13 @@ class Sheet:
             raise InputError(f"{self.place(row, column)} is empty")
         return labels
 
+    def begins_with_fractions(self, column: int) -> bool:
+        """A quick sign that a column measures something, and does not identify its rows."""
+        return bool(_matching(_text(self._body.columns[column][:256]), _FRACTION).any())
+
     def holds_text(self, column: int) -> bool:
         """Whether a column has something in it, and no number."""
-        cells = self._body[0][column]
+        cells = self._body.columns[column]
         if _is_numeric(cells):
             return False
         firsts = filter(None, _text(cells[:16]).to_pylist())
@@ -152,7 +165,7 @@ class Sheet:
 
         A slice of `rows` must begin at the top. `notation` sets fields of `Notation`.
         """
-        cells, own = self._body[0][column], replace(self.notation, **notation)  # type: ignore[arg-type]
+        cells, own = self._body.columns[column], replace(self.notation, **notation)  # type: ignore[arg-type]
         if rows is not None:
             cells = cells[rows] if isinstance(rows, slice) else cells.take(rows)
         if _is_numeric(cells):
@@ -193,10 +206,6 @@ class Sheet:
         return meanings
 
 
-def _taken(columns: Sequence[pa.ChunkedArray], lines: Ints, rows: Bools) -> Body:
-    return [column.filter(rows) for column in columns], lines[rows]
-
-
 def _is_numeric(cells: pa.ChunkedArray) -> bool:
     return pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)
 
@@ -206,6 +215,9 @@ def _text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         # As a CSV file would have them: in UTC, and without the time where that is midnight.
         stamps = cells.cast(pa.timestamp(cells.type.unit)).cast(pa.string())
         return pc.replace_substring_regex(stamps, r"( 00:00:00)?(\.0+)?$", "")
+    if pa.types.is_floating(cells.type):
+        with suppress(pa.ArrowInvalid):  # an id is 10000000001, and not 1.0000000001e+10
+            cells = cells.cast(pa.int64())
     try:
         return cells if cells.type == pa.large_string() else cells.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, bytes and the like
