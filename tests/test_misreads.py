@@ -549,3 +549,55 @@ def test_a_column_vector_of_outcomes_beside_a_table():
     np.save("y.npy", column := np.array(Y)[:, None])
     for outcomes in ("y.npy", column):
         assert_clean(read(FRAME.drop(columns="y"), outcome_file=outcomes))
+
+
+@pytest.mark.parametrize("classes", [[1, 2, 3], [3, 2, 1], [-1, 0, 1], [0.0, 1.0, 2.0]])
+def test_a_header_of_numbered_classes(classes):
+    rows = pd.DataFrame([[0.2, 0.3, 0.5], [0.6, 0.1, 0.3]], columns=classes)
+    paths = [saved(rows.to_csv(index=False), name) for name in ("a.csv", "b.csv")]
+    problem = read(paths, outcome_file=[classes[2], classes[0]])
+    assert problem.single_losses == pytest.approx(-np.log([0.5, 0.6]).mean())
+
+
+def test_a_first_row_that_may_be_names_is_remarked_on():
+    with pytest.raises(cq.InputError, match="header=True or header=False"):
+        read(saved("-1,1\n0.2,0.4\n"), likelihoods=True, scale="log")
+    assert "header=True" in read(saved("0.1,0.5\n0.2,0.4\n"), likelihoods=True).origin.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "symbols"),
+    [(pd.Series(Y).to_csv(), ()), (lines("true class\n", "class {2}\n"), "class 0,class 1")],
+)
+def test_outcome_files_of_one_column(text, symbols):
+    options = {"symbols": symbols, "outcome": "true class"} if symbols else {}
+    assert_clean(read(FRAME.drop(columns="y"), outcome_file=saved(text), **options))
+
+
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize("note", ["a;b,c\nd", "long " * 30_000], ids=["lines", "long"])
+def test_any_text_may_stand_in_the_first_cells(separator, note):
+    frame = pd.concat([pd.DataFrame({"a;b,\nc": [note] * 4}), FRAME], axis=1)
+    assert_clean(read(saved(frame.to_csv(index=False, sep=separator)), outcome="y"))
+
+
+def test_a_token_that_is_a_quotation_mark_swallows_no_rows():
+    text = 'token\ta\tb\n"\t.1\t.2\nhi\t.3\t.4\n"\t.5\t.6\n'
+    with pytest.raises(cq.InputError, match="quotation mark joins row 4"):
+        read(saved(text), likelihoods=True)
+    assert read(saved(text.replace('"', '""""')), likelihoods=True).n_events == 3
+
+
+def test_weights_from_a_sheet_read_other_formats():
+    FRAME.to_excel("t.xlsx", sheet_name="past", index=False)
+    solution = cq.relax(read("t.xlsx", outcome="y", sheet="past"))
+    forecast = cq.predict_table(solution, saved("tree,net\n0.3,0.3\n"))
+    assert forecast.probabilities == pytest.approx([0.3])
+
+
+def test_a_damaged_compressed_npz():
+    np.savez_compressed("t.npz", likelihoods=HAPPENED)
+    data = Path("t.npz").read_bytes()
+    Path("t.npz").write_bytes(data[:65] + b"\xff" * 4 + data[69:])
+    with pytest.raises(cq.InputError, match="cannot be read"):
+        read("t.npz")

@@ -11,6 +11,7 @@ from ctxmix_qubo.io.array_files import ArrayFiles, holds_arrays
 from ctxmix_qubo.io.gaps import on_scale, without_gaps
 from ctxmix_qubo.io.labels import match
 from ctxmix_qubo.io.panel import Panel
+from ctxmix_qubo.io.paths import is_workbook
 from ctxmix_qubo.io.reading import as_sources
 from ctxmix_qubo.io.sources import byte_counts
 from ctxmix_qubo.problem.inputs import distinct
@@ -174,6 +175,8 @@ class _Mixture:
 
         solution, output = self._solution, self._output
         layout = replace(self._layout, models=solution.names)
+        if not output.sheet and not all(map(is_workbook, sources)):
+            layout = replace(layout, sheet=None)  # the fitted workbook's
         if solution.form.kind == "symbols" and solution.symbols and not layout.symbol_column:
             layout = replace(layout, symbols=solution.symbols)
         tables = Tables(sources, layout, predicting=True)

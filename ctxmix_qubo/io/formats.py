@@ -14,7 +14,7 @@ import pyarrow as pa
 from ctxmix_qubo.io.cells import is_number
 from ctxmix_qubo.io.headers import SAMPLE_ROWS, has_header, numbered
 from ctxmix_qubo.io.labels import folded, picked
-from ctxmix_qubo.io.paths import is_path, load_arrays
+from ctxmix_qubo.io.paths import is_path, is_workbook, load_arrays
 from ctxmix_qubo.io.sheet import Body, Sheet
 from ctxmix_qubo.io.text_files import open_text
 from ctxmix_qubo.problem.frames import as_frame
@@ -22,7 +22,6 @@ from ctxmix_qubo.problem.layout import Layout
 from ctxmix_qubo.support.errors import InputError, spelled
 from ctxmix_qubo.support.text import listing
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _NOT_READ = (".pkl", ".pickle", ".json", ".zip", ".bz2", ".xz", ".zst")
 
 Rows = list[tuple[int, list[Any]]]  # each with its number
@@ -34,7 +33,7 @@ def open_sheet(source: Any, layout: Layout, wanted: Collection[str] = ()) -> She
     suffix = Path(path).suffix.lower()
     if suffix in _NOT_READ:
         raise InputError(f"{path}: save it as CSV, TSV, .xlsx, Parquet, .npy or .npz")
-    if layout.sheet and suffix not in _WORKBOOKS:
+    if layout.sheet and not is_workbook(source):
         raise InputError(f"{spelled('sheet')} is for workbooks, and {path or 'the table'} is none")
     if not is_path(source):
         sheet = _in_memory(source, "the table")
@@ -45,8 +44,13 @@ def open_sheet(source: Any, layout: Layout, wanted: Collection[str] = ()) -> She
     elif suffix in (".parquet", ".pq"):
         sheet = _parquet(path)
     else:
-        sheet = (_workbook if suffix in _WORKBOOKS else open_text)(path, layout, wanted)
+        sheet = (_workbook if is_workbook(path) else open_text)(path, layout, wanted)
         sheet.may_have_title = True
+        if sheet.numbered and layout.header is None:
+            sheet.notes.append(
+                f"Read the first row of {path} as data; if it names the columns, pass "
+                f"{spelled('header', True)}."
+            )
     percent_sign = 1.0 if layout.scale == "percent" else 0.01
     sheet.notation = replace(sheet.notation, decimal=layout.decimal, percent_sign=percent_sign)
     return sheet

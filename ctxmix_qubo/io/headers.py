@@ -1,5 +1,6 @@
 """Whether a table's first row names its columns, or is already data."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from ctxmix_qubo.io.cells import is_gap, is_number
@@ -8,6 +9,7 @@ from ctxmix_qubo.support.errors import InputError, spelled
 from ctxmix_qubo.support.text import listing
 
 SAMPLE_ROWS = 20
+_WHOLE = re.compile(r"([-+]?[0-9]{1,18})(\.0)?")
 
 
 def has_header(
@@ -27,12 +29,15 @@ def has_header(
     if not numbers or (heads_numbers and all(map(str.isdecimal, numbers))):
         return True
     # pandas names columns 0, 1, 2, and so do classifiers their classes.
-    counting = len(numbers) > 1 and numbers == list(map(str, range(len(numbers))))
-    if counting and len(first) > 2:
+    from_zero = numbers == list(map(str, range(len(numbers))))
+    if from_zero and (not first[0] or (len(numbers) > 1 and len(first) > 2)):
         return True
-    whole = all(map(str.isdecimal, numbers)) and len(set(numbers)) == len(numbers)
-    like_the_rest = all(c.strip().isdecimal() for row in below for c in row if is_number(c))
-    if words or counting or (whole and not like_the_rest):
+    values = {int(found[1]) for found in map(_WHOLE.fullmatch, numbers) if found}
+    fractions = any(is_number(c) and not _WHOLE.fullmatch(c.strip()) for r in below for c in r)
+    like_labels = fractions and len(values) == len(numbers)
+    if like_labels and 2 < len(values) == max(values) - min(values) + 1:
+        return True
+    if words or like_labels or (from_zero and len(numbers) > 1):
         raise InputError(
             f"{name} begins with {listing(first, 6)}, which may be names or data; "
             f"pass {spelled('header', True)} or {spelled('header', False)}"

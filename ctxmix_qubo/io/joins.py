@@ -154,6 +154,10 @@ def _require_aligned(sheets: Sequence[Sheet], count: int) -> None:
     advice = f"without {spelled('keys')} rows are matched by position"
     if any(len(sheet) != count for sheet in sheets):
         sizes = ", ".join(f"{sheet.name} has {len(sheet):,}" for sheet in sheets[:8])
+        if len({sheet.numbered for sheet in sheets}) > 1:
+            sizes += (
+                f"; if a first row of numbers names the columns, pass {spelled('header', True)}"
+            )
         raise InputError(f"{advice}, but there are {count:,} events, and {sizes}")
     holes = {sheet: _holes(sheet) for sheet in sheets} if len(sheets) > 1 else {}
     if len(set(holes.values()) - {b""}) > 1:

@@ -3,6 +3,7 @@
 import os
 import re
 import zipfile
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ import numpy as np
 from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.files import PathLike
 
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
 
 def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
@@ -19,6 +22,10 @@ def is_path(value: Any) -> bool:
 
 def is_array_file(source: Any) -> bool:
     return is_path(source) and Path(source).suffix.lower() in (".npy", ".npz")
+
+
+def is_workbook(source: Any) -> bool:
+    return is_path(source) and Path(source).suffix.lower() in _WORKBOOKS
 
 
 def names_of(paths: Sequence[Any], kind: str = "model") -> list[str]:
@@ -40,7 +47,7 @@ def load_arrays(path: PathLike) -> Any:
             return np.asarray(loaded)
         with loaded:
             return dict(loaded)
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         reason = "it is not in NumPy's format" if "pickled" in str(error) else str(error)
         if "bject" in reason:
             reason = "it holds Python objects, and pickles are never loaded"

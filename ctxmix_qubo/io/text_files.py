@@ -36,7 +36,7 @@ def open_text(path: str, layout: Layout, wanted: Collection[str]) -> Sheet:
     sample = list(islice((row for row in _lines(text) if row.strip(_NOTHING)), SAMPLE_ROWS))
     if "\0" in sample[0]:
         raise InputError(f"{path} is not text; if it is UTF-16, {_charset_hint('utf-16-le')}")
-    separator = separator or _separator(path, sample, layout.decimal)
+    separator = separator or _separator(path, sample, layout.decimal, wanted)
     aligned = separator == " " and (not layout.separator or "  " in f" {sample[0]}")
     dialect = _Dialect(path, separator, aligned)
     text = dialect.tidy(text.removeprefix("# ") if separator == " " else text)  # as NumPy saves
@@ -111,7 +111,7 @@ def _from_first_row(
     raise InputError(f"{path} is empty")
 
 
-def _separator(path: str, sample: list[str], decimal: str | None) -> str:
+def _separator(path: str, sample: list[str], decimal: str | None, wanted: Collection[str]) -> str:
     """The first two rows decide, so that a damaged row further down cannot change the choice."""
     if all(re.fullmatch(r"[-+]?\d+,\d+\n", row) for row in sample) and decimal != ".":
         if not decimal:
@@ -120,13 +120,13 @@ def _separator(path: str, sample: list[str], decimal: str | None) -> str:
                 f"pass {spelled('separator', ',')} or {spelled('decimal', ',')}"
             )
         return ";"
-    rows = [re.sub(r'"[^"]*"', "_", row).strip(" \n") for row in sample[:2]]
+    rows = [row.strip(" ") for row in re.sub(r'"[^"]*"', "_", "".join(sample)).split("\n")[:-1][:2]]
     first, second = rows[0], rows[-1]
     if present := [mark for mark in _SEPARATORS if mark in first]:
         even = [mark for mark in present if first.count(mark) == second.count(mark)]
         return even[0] if even else max(present, key=first.count)
-    words = second.split()
-    return " " if " " in first and len(words) > 1 and any(map(is_number, words)) else ","
+    words, spaced = second.split(), " " in first and first not in wanted
+    return " " if spaced and len(words) > 1 and any(map(is_number, words)) else ","
 
 
 def _header(rows: list[list[str]], quoted: bool) -> list[str]:
@@ -156,6 +156,7 @@ class _Dialect:
 
     def records(self, text: str, above: int) -> Iterator[tuple[int, list[str]]]:
         """The rows that are not blank, each with the line on which it ends."""
+        csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # a cell may be a document
         reader = csv.reader(_lines(text), delimiter=self.separator, strict=True)
         line = above
         try:
@@ -210,6 +211,11 @@ class _Dialect:
     def _lines_of_rows(self, text: str, width: int, above: int) -> Iterator[int]:
         """Where lines and rows differ in number: blank lines pass, and faults are named."""
         for line, cells in self.records(text, above):
+            if self.separator == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
+                raise InputError(
+                    f"{self.path}: a quotation mark joins row {line} to the rows above it; "
+                    'write a cell that is that mark as """"'
+                )
             if len(cells) == width:
                 yield line
             elif "".join(cells).strip(_NOTHING):
