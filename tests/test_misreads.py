@@ -601,3 +601,25 @@ def test_a_damaged_compressed_npz():
     Path("t.npz").write_bytes(data[:65] + b"\xff" * 4 + data[69:])
     with pytest.raises(cq.InputError, match="cannot be read"):
         read("t.npz")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "npy"])
+def test_the_outcomes_file_among_the_models_files(suffix):
+    for name, column in FRAME.items():
+        np.save(name, column)
+        column.to_csv(f"{name}.csv", index=False)
+    paths = [f"{name}.{suffix}" for name in FRAME]
+    with pytest.raises(cq.InputError, match="'y' only repeats the outcome"):
+        read(paths, outcome_file=paths[-1])
+    assert_clean(read(paths, outcome_file=paths[-1], models="tree,net"))
+
+
+@pytest.mark.parametrize("name", ["fold_num", "is_train", "cvSplit"])
+def test_two_folds_are_not_a_trees_zeros_and_ones(name):
+    with pytest.raises(cq.InputError, match=name):
+        read(FRAME.assign(**{name: [0, 0, 1, 1]}), outcome="y")
+    assert read(FRAME.assign(**{name: TREE / 2}), outcome="y").n_models == 3
+
+
+def test_a_filters_column_of_large_fractions_is_left_out():
+    assert_clean(read(FRAME.assign(lead=TREE + 2), outcome="y", where="lead > 1"))

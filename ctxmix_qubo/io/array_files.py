@@ -209,16 +209,17 @@ class ArrayFiles:
             facts["groups"] = np.array(self._files.names)[self._files.codes]
         panel = replace(self._panel(found, layout.models), facts=facts)
         if self._in_tables:
-            return self._with_tables(panel)
-        if not is_path(layout.costs):
+            panel = self._with_tables(panel)
+        elif not is_path(layout.costs):
             layout.refuse(ABOUT_TEXT, "with arrays")
+        if self.role == "predictions" and not (self._stored or layout.models):
+            panel.refuse_copies()
         return panel
 
     def _with_tables(self, panel: Panel) -> Panel:
         """Outcomes, weights or groups from a table that has a row for each event, in order."""
         from ctxmix_qubo.io.joins import Join
         from ctxmix_qubo.io.outcomes import Facts
-        from ctxmix_qubo.io.table_files import with_outcomes
 
         options: Any = dict.fromkeys(("outcome", "outcome_file", "sample_weight", "group_column"))
         if observed := "outcome_file" in self._in_tables:
@@ -227,7 +228,7 @@ class ArrayFiles:
         positions = [str(i) for size in panel.values.shape[2:] for i in range(size)]
         facts = Facts(Join([], [], len(panel.events)), layout, panel.symbols or positions)
         panel = replace(panel, facts=panel.facts | facts.found).noting(*facts.notes)
-        return with_outcomes(panel) if observed else panel
+        return panel.with_outcomes() if observed else panel
 
     def costs(self) -> dict[str, float] | None:
         if self._layout.costs is not None or "costs" not in self._arrays:

@@ -34,6 +34,8 @@ def candidates(
     if layout.columns:
         names = sheet.expanded(name.strip() for name in layout.columns.split(","))
         taken = set(range(len(sheet.header))) - {sheet.column(name, "columns") for name in names}
+    if all(column in taken or not name for column, name in enumerate(sheet.header)):
+        raise InputError(f"{sheet.name} has no column of predictions; {sheet}")
     if not one_model:
         slots = slots_matching(sheet, "{model}", taken, models=layout.models)
         return slots, bool(layout.columns or layout.models)

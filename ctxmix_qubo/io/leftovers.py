@@ -1,8 +1,7 @@
 """Columns that are not predictions, where no option says which ones are."""
 
 import re
-from collections.abc import Collection, Iterable
-from typing import NoReturn
+from collections.abc import Collection
 
 import numpy as np
 
@@ -18,6 +17,7 @@ _ID = re.compile(r"(.*[ _.-])?(id|idx|index|key|uuid)|row")
 _BOOKKEEPING = re.compile(
     r"((sample|case|row|event)[ _.-]?)?weights?|(k|cv)?[ _.-]?fold|split|group"
 )
+_PART = re.compile("fold|split|train|test", re.IGNORECASE)  # fold_3 may be a model of fractions
 _SAMPLE = slice(256)
 _MOST_FOLDS = 20
 
@@ -51,12 +51,11 @@ def screened(
             continue
         if (whole := _if_whole(sheet, column)) is not None:
             wholes[column] = whole
-            constant = column in filters and whole.min() == whole.max()
-            too_large = column in filters and not counts and _beyond(whole, layout)
-            if constant or too_large or (len(whole) > 3 and counts_rows(sheet, column)):
-                others.append(name)
-                continue
-        kept.append(slot)
+        numbering = whole is not None and len(whole) > 3 and counts_rows(sheet, column)
+        if numbering or (column in filters and _only_filters(sheet, column, layout)):
+            others.append(name)
+        else:
+            kept.append(slot)
     if not kept:
         raise InputError(f"{sheet.name} has no column of predictions, only text or ids; {sheet}")
     if others:
@@ -67,22 +66,18 @@ def screened(
         name = sheet.header[column]
         if column in filters:
             doubts[name] = f"is used in {spelled('where')}"
-        elif _BOOKKEEPING.fullmatch(folded(name)):
+        elif _BOOKKEEPING.fullmatch(folded(name)) or (column in wholes and _PART.search(name)):
             doubts[name] = "has a name that is unusual for one"
         elif fractions and not counts and column in wholes and _stands_out(wholes[column], layout):
             doubts[name] = "holds only whole numbers"
     if doubts:
-        refuse_as_unclear(sheet.name, doubts.items())
+        reasons = [f"{name!r} {reason}" for name, reason in doubts.items()]
+        raise InputError(
+            f"not every column of {sheet.name} may be a prediction: {'; '.join(reasons[:8])}. "
+            f"Leave such columns out with {spelled('ignore')}, or name the predictions with "
+            f"{spelled('models')} or {spelled('columns')}"
+        )
     return kept
-
-
-def refuse_as_unclear(where: str, doubts: Iterable[tuple[str, str]]) -> NoReturn:
-    reasons = [f"{name!r} {reason}" for name, reason in doubts]
-    raise InputError(
-        f"not every column of {where} may be a prediction: {'; '.join(reasons[:8])}. Leave such "
-        f"columns out with {spelled('ignore')}, or name the predictions with {spelled('models')} "
-        f"or {spelled('columns')}"
-    )
 
 
 def _if_whole(sheet: Sheet, column: int) -> Floats | None:
@@ -95,9 +90,11 @@ def _if_whole(sheet: Sheet, column: int) -> Floats | None:
     return values if len(values) else None
 
 
-def _beyond(whole: Floats, layout: Layout) -> bool:
-    """Whether some are too large to be chances."""
-    return not layout.likelihoods and bool(whole.max() > layout.form("symbols").units.highest)
+def _only_filters(sheet: Sheet, column: int, layout: Layout) -> bool:
+    """Whether a column is one whole number throughout, or too large to hold chances."""
+    values = sheet.numbers(column, large=False)
+    highest = np.inf if layout.large_values else layout.form("symbols").units.highest
+    return bool((values == values[0].round()).all() or (values > highest).any())
 
 
 def _stands_out(whole: Floats, layout: Layout) -> bool:

@@ -8,7 +8,6 @@ import numpy as np
 
 from ctxmix_qubo.io.costs import costs_from
 from ctxmix_qubo.io.joins import Statement, agreed
-from ctxmix_qubo.io.leftovers import refuse_as_unclear
 from ctxmix_qubo.io.outcomes import Facts
 from ctxmix_qubo.io.panel import Panel
 from ctxmix_qubo.io.tables import Tables
@@ -42,30 +41,17 @@ def panel_to_fit(
         facts.found["groups"] = np.array(files.names)[files.codes]
     panel = replace(panel, facts=facts.found).noting(*facts.notes)
     if observed:
-        panel = with_outcomes(panel)
+        panel = panel.with_outcomes()
     elif layout.target and (unusable := ~(panel.facts["outcomes"] >= 0)).any():
         raise InputError(f"{panel.place(int(unusable.argmax()))}: the target is empty or negative")
-    if not panel.pairs and panel.values.ndim == 2:
-        if not observed:
-            _refuse_total(panel)
-        elif tables.guessed and tables.slots[0][0].model:
-            _refuse_copies(panel, tables.sheets[0].name)
+    if observed and tables.guessed and not (layout.models or layout.model_column):
+        panel.refuse_copies()
+    if not observed and not panel.pairs and panel.values.ndim == 2:
+        _refuse_total(panel)
     if tables.guessed and not tables.slots[0][0].model:
         # A new file may have these columns too, and they must not be taken for symbols.
         layout = replace(layout, ignore=sorted({*layout.ignore, *tables.reserved}))
     return panel, _costs(tables), layout
-
-
-def with_outcomes(panel: Panel) -> Panel:
-    outcomes, count = panel.facts["outcomes"], len(panel.events)
-    known = ~np.isnan(outcomes if outcomes.ndim == 1 else outcomes[:, 0])
-    if not known.any():
-        raise InputError(f"none of the {count:,} events has an outcome")
-    if not known.all():
-        lost = f"{count - known.sum():,} of {count:,} events"
-        note = f"Left out {lost}, which have no outcome: {panel.describe(~known)}."
-        panel = panel.with_events(known).noting(note)
-    return panel
 
 
 def _refuse_total(panel: Panel) -> None:
@@ -79,21 +65,6 @@ def _refuse_total(panel: Panel) -> None:
             f"{panel.place(len(rows) - 1)} is the total of the rows above it; remove it, or use "
             f"{spelled('where')}"
         )
-
-
-def _refuse_copies(panel: Panel, where: str) -> None:
-    outcomes = panel.facts["outcomes"]
-    if len(panel.names) == 1:
-        return
-    outcomes = outcomes if outcomes.ndim == 1 else outcomes[:, 1]
-    copies = [
-        (panel.names[model], "only repeats the outcome")
-        for copy in (outcomes, 1 - outcomes)
-        for model in np.flatnonzero((panel.values[:64] == copy[:64, None]).all(axis=0))
-        if np.array_equal(panel.values[:, model], copy)
-    ]
-    if copies:
-        refuse_as_unclear(where, copies)
 
 
 def _costs(tables: Tables) -> dict[str, float] | None:
