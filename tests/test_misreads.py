@@ -623,3 +623,28 @@ def test_two_folds_are_not_a_trees_zeros_and_ones(name):
 
 def test_a_filters_column_of_large_fractions_is_left_out():
     assert_clean(read(FRAME.assign(lead=TREE + 2), outcome="y", where="lead > 1"))
+
+
+@pytest.mark.parametrize("symbols", ["AT", "NS"])
+def test_a_letter_among_others_is_no_truth_value(symbols):
+    assert_clean(read(FRAME, outcome="y", symbols=list(symbols)))
+
+
+def test_filters_on_short_dates_and_long_ids():
+    frame = FRAME.assign(day=pd.date_range("2024-01-08", periods=4), id=2**60 + np.arange(4))
+    for where, events in [("day >= '2024-1-9'", 3), ("day > '2024/1/9'", 2), (f"id <> {2**60}", 3)]:
+        assert read(saved(frame.to_csv()), outcome="y", where=where).n_events == events
+    with pytest.raises(cq.InputError, match="year first"):
+        read(frame, outcome="y", where="day >= '1/9/2024'")
+
+
+@pytest.mark.parametrize("costs", [np.ones(2), pl.Series([1, 2]), pd.Series(1, ["net", "net"])])
+def test_costs_that_do_not_name_each_model_once(costs):
+    with pytest.raises(cq.InputError):
+        read(FRAME, outcome="y", costs=costs)
+
+
+def test_percentages():
+    assert "No percentage exceeds 1" in read(FRAME, outcome="y", scale="percent").origin.notes[0]
+    text = lines("tree,net,y\n", "{0:.0%},{1:.0%},{2:.0%}\n")
+    assert_clean(read(saved(text), outcome="y", scale="percent"))

@@ -10,15 +10,18 @@ import numpy as np
 from ctxmix_qubo.io.cells import is_number
 from ctxmix_qubo.io.labels import folded, match
 from ctxmix_qubo.io.paths import is_path
-from ctxmix_qubo.problem.inputs import distinct
+from ctxmix_qubo.problem.inputs import as_names, distinct
 from ctxmix_qubo.problem.layout import Layout
 from ctxmix_qubo.space.grid import as_fraction
 from ctxmix_qubo.support.errors import InputError, spelled
 
 
 def costs_from(source: Any, layout: Layout | None = None) -> dict[str, float] | None:
-    if source is None or isinstance(source, Mapping) or getattr(source, "ndim", 0) == 1:
-        return None if source is None else {str(name): cost for name, cost in dict(source).items()}
+    if source is None:
+        return None
+    if isinstance(source, Mapping) or (hasattr(source, "keys") and source.ndim == 1):
+        names = distinct(as_names(source.keys()), f"the models in {spelled('costs')}")
+        return dict(zip(names, (cost for _, cost in source.items()), strict=True))
     if isinstance(source, str) and "=" in source and not os.path.isfile(source):
         pairs = [item.rpartition("=") for item in source.split(",")]
         names = distinct(

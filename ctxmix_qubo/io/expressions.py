@@ -21,6 +21,8 @@ _ALLOWED = {
 _ON_NUMBERS = {"+", "-", "*", "/", "%", "abs", "greatest", "least", "round", "sign"}
 _ON_TEXT = {"~~", "!~~", "~~*", "!~~*", "contains", "ends_with", "lower", "starts_with", "upper"}
 _EQUALITIES = {"COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_IN", "COMPARE_NOT_IN"}
+_DATE = re.compile(r"\d{4}([-/])\d\d?\1\d\d?([ T][\d:.]+(Z|[-+][\d:]+)?)?")
+_YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d")
 _PLAIN_SELECT = {"type", "cte_map", "select_list", "from_table", "aggregate_handling"}
 
 _SETTINGS = {
@@ -149,10 +151,12 @@ def _use_within(node: dict[str, Any]) -> str:
     literals = [operand["literal"] for operand in operands if "literal" in operand]
     strings = [literal.get("text", "") for literal in literals if literal["kind"] == "STRING"]
     equality = node["type"] in _EQUALITIES
-    if strings and all(
-        re.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:.]+(Z|[-+][\d:]+)?)?", s) for s in strings
-    ):
+    if strings and all(map(_DATE.fullmatch, strings)):
         return "date"
+    if not equality and any(map(_YEAR_LAST.match, strings)):
+        raise InputError(f"write the date {strings[0]!r} with its year first, as '2024-12-31'")
+    if equality and any(re.fullmatch(r"\d{16,}", x.get("text", "")) for x in literals):
+        return "text"  # an id with more digits than a float has
     if strings and (equality or not all(re.fullmatch(r"[-+]?[\d.]+", s) for s in strings)):
         return "text"
     if not equality:

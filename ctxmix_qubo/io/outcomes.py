@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ctxmix_qubo.io.cells import dates_of, is_gap
+from ctxmix_qubo.io.cells import dates_of, is_gap, is_number
 from ctxmix_qubo.io.columns import slots_matching
 from ctxmix_qubo.io.expressions import Expression
 from ctxmix_qubo.io.formats import as_column, open_sheet
@@ -185,7 +185,7 @@ class Facts:
         """Each row's symbol; without symbols, the share of the second."""
         if self._symbols:
             return self._symbol_numbers(sheet, rows >= 0, column, numbered=True)
-        values = sheet.numbers(column, truths=True, large=False)
+        values = sheet.numbers(column, truths=True, large=False, percent_sign=0.01)
         if (wrong := ((values < 0) | (values > 1)) & (rows >= 0)).any():
             row = int(wrong.argmax())
             raise InputError(
@@ -197,10 +197,11 @@ class Facts:
     def _symbol_numbers(self, sheet: Sheet, counted: Any, column: int, numbered: bool) -> Floats:
         """With `numbered`, 0, 1, 2 may stand for the symbols in the order that the user gave."""
         labels, symbols = sheet.labels(column), self._symbols
-        found = match(labels.names, symbols, numerically=True)
+        # Beside A, C and G, the symbol T does not mean true.
+        numeric = any(map(is_number, symbols)) or None not in map(as_number, symbols)
+        found = match(labels.names, symbols, numerically=numeric)
         positions = match(labels.names, list(map(str, range(len(symbols)))), numerically=True)
-        numbered &= bool((found < 0).all() and (positions >= 0).any())
-        numbered &= all(as_number(symbol) is None for symbol in symbols)
+        numbered &= not numeric and bool((found < 0).all() and (positions >= 0).any())
         if numbered and self._layout.symbols:
             found = positions
             self._notes.append(f"Took the outcomes 0, 1, ... to be {listing(symbols)}.")

@@ -160,12 +160,12 @@ class Sheet:
             map(is_gap, self.labels(column).names)
         )
 
-    def numbers(self, column: int, rows: Ints | slice | None = None, **notation: bool) -> Floats:
+    def numbers(self, column: int, rows: Ints | slice | None = None, **notation: Any) -> Floats:
         """A column's numbers, with NaN for gaps.
 
         A slice of `rows` must begin at the top. `notation` sets fields of `Notation`.
         """
-        cells, own = self._body.columns[column], replace(self.notation, **notation)  # type: ignore[arg-type]
+        cells, own = self._body.columns[column], replace(self.notation, **notation)
         if rows is not None:
             cells = cells[rows] if isinstance(rows, slice) else cells.take(rows)
         if _is_numeric(cells):

@@ -92,6 +92,9 @@ def possible_events(form: PredictionForm, rows: Rows, names: tuple[str, ...]) ->
 
 def _doubts(form: PredictionForm, rows: Rows) -> tuple[str, ...]:
     surprisals = f"if they are surprisals (−log p), pass {surprisal_scales()}"
+    if form.scale == "percent" and rows.values.max() <= 1:
+        meant = "if the values are probabilities, as a workbook's 25% is 0.25, give no scale"
+        return (f"No percentage exceeds 1: {meant}.",)
     if form.kind == "likelihoods":
         units = form.units
         large = (
