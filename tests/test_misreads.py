@@ -147,7 +147,7 @@ def test_one_column_with_decimal_commas_is_not_two():
 
 def test_empty_rows_do_not_shift_one_file_against_another():
     paths = [saved("p\n.1\n\n.3\n.4\n", "a.csv"), saved("p\n.1\n.2\n\n.4\n", "b.csv")]
-    with pytest.raises(cq.InputError, match="empty rows in different places"):
+    with pytest.raises(cq.InputError, match="rows in different places"):
         read(paths, likelihoods=True)
 
 
@@ -648,3 +648,9 @@ def test_percentages():
     assert "No percentage exceeds 1" in read(FRAME, outcome="y", scale="percent").origin.notes[0]
     text = lines("tree,net,y\n", "{0:.0%},{1:.0%},{2:.0%}\n")
     assert_clean(read(saved(text), outcome="y", scale="percent"))
+
+
+def test_arrow_batches():
+    table = pa.table(FRAME)
+    for source in (table.to_batches()[0], table.to_reader()):
+        assert_clean(read(source, outcome="y"))

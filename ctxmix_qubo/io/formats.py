@@ -98,6 +98,8 @@ def _in_memory(source: Any, name: str) -> Sheet:
     if (data := as_frame(source, "the table's columns")) is not None:
         frame = data if hasattr(data, "columns") else data.to_frame()
         source = {column.name: column.to_native() for column in frame.iter_columns()}
+    elif isinstance(source, pa.RecordBatch | pa.RecordBatchReader):
+        return _in_memory(pa.table(source), name)
     if not isinstance(source, Mapping) or not source:
         raise InputError("a table needs named columns: give a file, a data frame or a mapping")
     # pandas' index often holds the keys.
@@ -111,7 +113,9 @@ def _in_memory(source: Any, name: str) -> Sheet:
         if (title := f"index{i or ''}" if level is None else level) not in source
     }
     columns = levels | dict(source)
-    shapes = {np.shape(column) for column in columns.values()}
+    shapes = {
+        (len(c),) if isinstance(c, pa.ChunkedArray) else np.shape(c) for c in columns.values()
+    }
     if len(shapes) != 1 or len(min(shapes)) != 1:
         raise InputError(f"the columns need one length, not {listing(sorted(shapes))}")
     return Sheet(

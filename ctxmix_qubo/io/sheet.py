@@ -146,7 +146,9 @@ class Sheet:
 
     def begins_with_fractions(self, column: int) -> bool:
         """A quick sign that a column measures something, and does not identify its rows."""
-        return bool(_matching(_text(self._body.columns[column][:256]), _FRACTION).any())
+        cells = _text(self._body.columns[column][:256])
+        words = sum(not (is_number(c) or is_gap(c)) for c in filter(None, cells.to_pylist()))
+        return bool(_matching(cells, _FRACTION).sum() > words)
 
     def holds_text(self, column: int) -> bool:
         """Whether a column has something in it, and no number."""
