@@ -654,3 +654,18 @@ def test_arrow_batches():
     table = pa.table(FRAME)
     for source in (table.to_batches()[0], table.to_reader()):
         assert_clean(read(source, outcome="y"))
+
+
+def test_a_whole_frame_beside_its_outcomes():
+    with pytest.raises(cq.InputError, match="'y' only repeats the outcome"):
+        cq.Problem.from_predictions(FRAME, Y)
+    assert_clean(cq.Problem.from_predictions(FRAME, Y, names=["tree", "net"], pool="linear"))
+
+
+def test_one_does_not_mean_the_column_no():
+    frames = {
+        name: pd.DataFrame({"yes": p, "no": 1 - p}) for name, p in FRAME[["tree", "net"]].items()
+    }
+    with pytest.raises(cq.InputError, match="symbols="):
+        cq.Problem.from_predictions(frames, Y)
+    assert_clean(cq.Problem.from_predictions(frames, Y, symbols=["no", "yes"], pool="linear"))

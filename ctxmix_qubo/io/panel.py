@@ -10,9 +10,9 @@ import numpy as np
 
 from ctxmix_qubo.io.labels import Labels
 from ctxmix_qubo.problem import BadValue
+from ctxmix_qubo.problem.outcomes import refuse_copies
 from ctxmix_qubo.support.arrays import Bools, Ints, Stored
 from ctxmix_qubo.support.errors import InputError, spelled
-from ctxmix_qubo.support.text import listing
 
 MOST_CELLS = 1 << 30  # 8 GiB
 _NAMED_EVENTS = 5
@@ -104,22 +104,12 @@ class Panel:
         return self.with_events(known).noting(note)
 
     def refuse_copies(self) -> None:
-        """A column or a file that equals the outcome, or its opposite, would get all the weight."""
-        if self.pairs or self.values.ndim != 2 or len(self.names) == 1:
-            return
-        outcomes = self.facts["outcomes"]
-        outcomes = np.asarray(outcomes if outcomes.ndim == 1 else outcomes[:, 1], dtype=float)
-        copies = [
-            self.names[model]
-            for copy in (outcomes, 1 - outcomes)
-            for model in np.flatnonzero((self.values[:64] == copy[:64, None]).all(axis=0))
-            if np.array_equal(self.values[:, model], copy)
-        ]
-        if copies:
-            raise InputError(
-                f"{listing(copies)} only repeats the outcome. Leave out its file, or its column "
-                f"with {spelled('ignore')}, or name the predictions with {spelled('models')}"
-            )
+        remedy = (
+            f"leave out its file, or its column with {spelled('ignore')}, "
+            f"or name the predictions with {spelled('models')}"
+        )
+        if not self.pairs:
+            refuse_copies(self.values, self.facts["outcomes"], self.names, remedy)
 
     def with_models(self, kept: Bools) -> "Panel":
         if kept.all():

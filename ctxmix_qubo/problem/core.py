@@ -16,10 +16,10 @@ from ctxmix_qubo.problem import inputs
 from ctxmix_qubo.problem.checks import BadValue, RowChecker
 from ctxmix_qubo.problem.contexts import choose_contexts, context_name, predict_bits
 from ctxmix_qubo.problem.distributions import gather_distributions
-from ctxmix_qubo.problem.frames import RowOrder
+from ctxmix_qubo.problem.frames import RowOrder, as_frame
 from ctxmix_qubo.problem.gathering import gather_events
 from ctxmix_qubo.problem.groups import Groups
-from ctxmix_qubo.problem.outcomes import read_outcomes
+from ctxmix_qubo.problem.outcomes import read_outcomes, refuse_copies
 from ctxmix_qubo.problem.scoring import Scoring
 from ctxmix_qubo.problem.survey import Survey, possible_events
 from ctxmix_qubo.problem.tuning import Strength, require_shrinkage
@@ -207,6 +207,9 @@ class Problem:
             )
         kind: Kind = "binary" if values.ndim == 2 else "symbols"
         happened, known = read_outcomes(outcomes, given)
+        # A whole frame is easily passed beside one of its own columns.
+        if names is None and given.names and as_frame(predictions, "predictions") is not None:
+            refuse_copies(values, happened, given.names, "drop it, or pick the models with names=")
         return cls(
             PredictionForm(kind, pool, scale, floor),
             Rows(values, happened, _sample_weight(sample_weight, len(values), given.order)),

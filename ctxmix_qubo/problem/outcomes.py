@@ -1,5 +1,6 @@
 """What happened: positions, labels, one-hot rows, or shares of the symbols."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,6 @@ def read_outcomes(outcomes: Any, predictions: Gathered) -> tuple[Stored, Symbols
         rows = np.asarray(inputs.numbers(array, "outcomes"))
         return _from_rows(symbols.arrange(rows, data.columns, "the outcomes")), symbols
     array = inputs.per_event(array, "outcomes", events, RowOrder())
-    if predictions.values.ndim == 2:
-        _refuse_copy(getattr(outcomes, "name", None), array, predictions)
     if predictions.values.ndim == 2 and _are_shares(array):
         shares = np.asarray(array, dtype=np.float64)
         return np.column_stack([1 - shares, shares]), symbols
@@ -39,16 +38,19 @@ def read_outcomes(outcomes: Any, predictions: Gathered) -> tuple[Stored, Symbols
     return inputs.numbers(array, "outcomes"), symbols
 
 
-def _refuse_copy(name: Any, outcomes: Stored, predictions: Gathered) -> None:
-    """A whole frame is easily passed beside one of its own columns."""
-    names = inputs.as_names(predictions.names)
-    if name is not None and str(name) in names and len(names) == predictions.values.shape[1]:
-        column = predictions.values[:, names.index(str(name))]
-        if np.array_equal(column, outcomes):
-            raise InputError(
-                f"the model {name!r} is the outcome itself; drop that column, or pick the models "
-                "with names="
-            )
+def refuse_copies(values: Stored, outcomes: Stored, names: Sequence[str], remedy: str) -> None:
+    """A column or a file that equals the outcome, or its opposite, would get all the weight."""
+    if values.ndim != 2 or len(names) == 1:
+        return
+    ones = np.asarray(outcomes if outcomes.ndim == 1 else outcomes[:, 1], dtype=float)
+    copies = [
+        names[model]
+        for copy in (ones, 1 - ones)
+        for model in np.flatnonzero((values[:64] == copy[:64, None]).all(axis=0))
+        if np.array_equal(values[:, model], copy)
+    ]
+    if copies:
+        raise InputError(f"{listing(copies)} only repeats the outcome; {remedy}")
 
 
 def _are_shares(array: Stored) -> bool:

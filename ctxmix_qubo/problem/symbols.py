@@ -58,7 +58,9 @@ class Symbols:
             return cls(count)
         # Beside the columns p_2, p_1 and p_0, the outcome 0 hardly means the first.
         endings = [int(end[0]) for name in named[0] if (end := re.search("[0-9]+$", name))]
-        return cls(len(named[0]), named[0], len(set(named)) == 1 and endings == sorted(endings))
+        # Nor does 1 mean the second of yes and no.
+        ascending = endings == sorted(endings) and named[0][0].lower() not in ("yes", "true")
+        return cls(len(named[0]), named[0], len(set(named)) == 1 and ascending)
 
     @property
     def labels(self) -> tuple[str, ...]:
