@@ -311,3 +311,10 @@ def test_arrays_that_lack_a_weighted_model():
     assert forecast.probabilities == pytest.approx(
         pooled(CASE.predictions, [0.75, 0, 0.25], "linear")
     )
+
+
+def test_a_model_that_may_be_misspelt_is_named():
+    frame = pd.DataFrame({"id": np.arange(24) // 2, "m": ["oak", "elm"] * 12, "p": 0.4, "y": 1})
+    frame.loc[3, "m"] = "eml"
+    problem = cq.read_table(frame, keys="id", model_column="m", outcome="y", missing="mean")
+    assert "Few forecasts are by 'eml'; is a name misspelt?" in problem.origin.notes

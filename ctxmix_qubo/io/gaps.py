@@ -16,6 +16,7 @@ from ctxmix_qubo.support.errors import InputError, spelled
 from ctxmix_qubo.support.text import listing
 
 _BLOCK_CELLS = 1 << 18
+_RARE = 10  # times fewer forecasts than the most regular model has
 
 
 def without_gaps(panel: Panel, layout: Layout, weighted: Bools | None = None) -> Panel:
@@ -55,6 +56,9 @@ def without_gaps(panel: Panel, layout: Layout, weighted: Bools | None = None) ->
         names = listing(np.array(panel.names)[~regular].tolist())
         return panel.with_models(regular).dense().noting(f"{done}: {names}.")
     panel = panel.noting(f"{done}: {panel.describe(short)}.")
+    if fitting and (rare := attended * _RARE <= attended.max()).any():
+        names = listing(np.array(panel.names)[rare].tolist())
+        panel = panel.noting(f"Few forecasts are by {names}; is a name misspelt?")
     if layout.missing == "drop-events":
         return panel.with_events(~short).with_models(needed).dense()
     panel = replace(panel, facts=panel.facts | {"filled": short})
