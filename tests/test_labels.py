@@ -182,7 +182,7 @@ REFUSED = {
     "only the column 'no'": lambda: loss(
         {"a": pd.DataFrame({"no": [0.2]})}, ["no"], symbols=["no", "yes"]
     ),
-    "is the outcome itself": lambda: loss(
+    "only repeats the outcome": lambda: loss(
         table := pd.DataFrame({"a": [0.2, 0.7], "y": [0, 1]}), table["y"]
     ),
     "event 0: the outcome 0 is not among": lambda: loss(VALUES, OUTCOMES, symbols=[1, 2, 3]),

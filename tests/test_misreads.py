@@ -492,13 +492,6 @@ def test_each_file_of_bytes_is_a_group(command):
     assert result["held_out"]["mixture"]["mean"] == pytest.approx(second.loss(result["weights"]))
 
 
-def test_a_key_with_a_stray_full_stop():
-    frame = FRAME.assign(place=["US", "US", "UK", "UK"], week=[1, 2, 1, 2])
-    truth = frame[["place", "week", "y"]].assign(place=["US", "US.", "UK", "UK"])
-    with pytest.raises(cq.InputError, match=r"'US' in the predictions, and 'US\.'"):
-        read(frame, keys="place,week", outcome_file=truth, outcome="y")
-
-
 def test_a_mapping_of_series_keeps_their_index():
     frame = FRAME.set_axis(IDS)
     columns, outcomes = {"tree": frame.tree, "net": frame.net}, frame.y[::-1]

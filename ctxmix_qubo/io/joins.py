@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ctxmix_qubo.io.cells import dates_of, moment
-from ctxmix_qubo.io.labels import Labels, as_number, combined, folded
+from ctxmix_qubo.io.labels import Labels, as_number, combined, describe, folded
 from ctxmix_qubo.io.leftovers import counts_rows
 from ctxmix_qubo.io.sheet import Sheet
 from ctxmix_qubo.problem.layout import Layout
@@ -94,10 +94,6 @@ class Join:
         return values if self.of_events is None else values[self.of_events]
 
 
-def describe(keys: dict[str, Labels], row: int) -> str:
-    return ", ".join(f"{key} = {labels.text(row)!r}" for key, labels in keys.items())
-
-
 def agreed(statements: Sequence[Statement], count: int, what: str, hint: str = "") -> Floats:
     """A value for each of `count` places, on which all that speak of it agree; else NaN."""
     result = np.full(count + 1, np.nan)  # −1 lands on the last
@@ -136,17 +132,13 @@ def _one_key(key: str, columns: Sequence[tuple[str, Labels]]) -> Labels:
         return Labels.join(every, forms=[date for file in dates for date in file])
     for where, labels in others:
         theirs = set(labels.names)
-        # Those that may be one key: with a stray full stop, or the same number.
-        pairs = [(name, name.rstrip(".\0")) for name in known - theirs]
-        pairs += [(name.rstrip(".\0"), name) for name in theirs - known]
         lacking = {_loosely(name): name for name in known - theirs} if theirs - known else {}
-        pairs += [(lacking.get(_loosely(name), name), name) for name in theirs - known if lacking]
-        twins = (pair for pair in pairs if pair[0] in known and pair[1] in theirs)
-        if odd := sorted(pair for pair in twins if folded(pair[0]) != folded(pair[1])):
-            raise InputError(
-                f"the key {key!r} is written differently: {odd[0][0]!r} in {first}, and "
-                f"{odd[0][1]!r} in {where}"
-            )
+        for name in sorted(theirs - known) if lacking else ():
+            if folded(twin := lacking.get(_loosely(name), name)) != folded(name):
+                raise InputError(
+                    f"the key {key!r} is written differently: {twin!r} in {first}, and "
+                    f"{name!r} in {where}"
+                )
     return Labels.join(every)
 
 

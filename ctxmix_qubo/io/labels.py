@@ -102,6 +102,10 @@ class Labels:
         return int((self.codes == code).argmax())
 
 
+def describe(keys: dict[str, Labels], row: int) -> str:
+    return ", ".join(f"{key} = {labels.text(row)!r}" for key, labels in keys.items())
+
+
 def combined(columns: Sequence[Labels]) -> tuple[Ints, Ints]:
     """A number for each distinct combination of labels, by first appearance, and its first row."""
     codes, count = columns[0].codes, len(columns[0].names)

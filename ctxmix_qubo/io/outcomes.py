@@ -55,12 +55,8 @@ class Facts:
         """`symbols` names the last axis of the predictions; None if they have none."""
         self._layout, self._joins = layout, [join]
         self._symbols = list(symbols or layout.symbols)
-        if (
-            not symbols
-            and len(self._symbols) not in (0, 2)
-            and not layout.likelihoods
-            and not layout.target
-        ):
+        binary = not (symbols or layout.likelihoods or layout.target)
+        if binary and len(self._symbols) not in (0, 2):
             raise InputError(f"each model has one column, so {spelled('symbols')} needs two names")
         self._notes: list[str] = []
         self.found: dict[str, Any] = {}

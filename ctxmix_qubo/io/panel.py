@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ctxmix_qubo.io.labels import Labels
+from ctxmix_qubo.io.labels import Labels, describe
 from ctxmix_qubo.problem import BadValue
 from ctxmix_qubo.problem.outcomes import refuse_copies
 from ctxmix_qubo.support.arrays import Bools, Ints, Stored
@@ -61,11 +61,7 @@ class Panel:
     def describe(self, events: Bools) -> str:
         """Name the first few."""
         chosen = np.flatnonzero(events)
-        names = [
-            ", ".join(f"{key} = {own.text(event)!r}" for key, own in self.keys.items())
-            or self.place(event)
-            for event in chosen[:_NAMED_EVENTS].tolist()
-        ]
+        names = [describe(self.keys, e) or self.place(e) for e in chosen[:_NAMED_EVENTS].tolist()]
         rest = len(chosen) - len(names)
         return "; ".join(names) + (f"; and {rest:,} more" if rest else "")
 

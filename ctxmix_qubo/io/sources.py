@@ -82,8 +82,8 @@ class Source:
                 raise InputError(f"pseudocount must be finite and not negative: {pseudocount!r}")
             target, *priors = (byte_counts(path, pseudocount) for path in self.paths)
             names = [Path(path).name for path in self.paths[1:]]
-            names = names if len(set(names)) == len(names) else options.pop("names", self.paths[1:])
-            options.pop("names", None)
+            as_typed = options.pop("names", self.paths[1:])
+            names = names if len(set(names)) == len(names) else as_typed
             problem = Problem.from_distributions(
                 priors, target, names=names, scale="counts", **options
             )

@@ -11,8 +11,8 @@ import numpy as np
 from ctxmix_qubo.io.columns import Slot, as_symbols, candidates
 from ctxmix_qubo.io.expressions import Expression
 from ctxmix_qubo.io.formats import open_sheet
-from ctxmix_qubo.io.joins import Join, describe, require_same_ids
-from ctxmix_qubo.io.labels import Labels, folded, match, picked
+from ctxmix_qubo.io.joins import Join, require_same_ids
+from ctxmix_qubo.io.labels import Labels, describe, folded, match, picked
 from ctxmix_qubo.io.leftovers import screened
 from ctxmix_qubo.io.outcomes import fact_columns
 from ctxmix_qubo.io.panel import Panel, require_room

@@ -20,7 +20,7 @@ from ctxmix_qubo.support.options import listed, number, option
 from ctxmix_qubo.support.text import listing
 
 MISSING_CHOICES = ("mean", "uniform", "zero", "drop-events", "drop-models")
-ABOUT_EVENTS = (*("sample_weight", "group_column", "group_by_file", "missing", "impossible"),)
+ABOUT_EVENTS = ("sample_weight", "group_column", "group_by_file", "missing", "impossible")
 ABOUT_TABLES = (
     "columns",
     "model_column",

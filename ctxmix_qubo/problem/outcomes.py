@@ -46,7 +46,7 @@ def refuse_copies(values: Stored, outcomes: Stored, names: Sequence[str], remedy
     copies = [
         names[model]
         for copy in (ones, 1 - ones)
-        for model in np.flatnonzero((values[:64] == copy[:64, None]).all(axis=0))
+        for model in np.flatnonzero((values[:64] == copy[:64, None]).all(axis=0)).tolist()
         if np.array_equal(values[:, model], copy)
     ]
     if copies:
