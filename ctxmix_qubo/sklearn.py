@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Mapping
+from copy import deepcopy
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,7 @@ try:
     from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 except ModuleNotFoundError as error:
     raise ImportError("install scikit-learn: pip install 'ctxmix_qubo[sklearn]'") from error
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import StratifiedGroupKFold, check_cv
 from sklearn.utils import Tags, _safe_indexing, assert_all_finite, get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
@@ -30,7 +32,8 @@ class MixtureClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Weight classifiers by their out-of-fold probabilities, and keep only those that are used.
 
     Args:
-        estimators: (name, classifier) pairs, or a mapping. Each needs `predict_proba`.
+        estimators: (name, classifier) pairs, or a mapping. Each needs `predict_proba`;
+            "drop" in its place leaves one out.
         max_models: use at most this many.
         costs: each one's cost, by name or in order. With a budget and no costs, the cost is the
             measured seconds that predicting takes for one row, so the choice can vary between runs.
@@ -92,7 +95,7 @@ class MixtureClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Choose and weight the classifiers. `X` reaches them as it is.
 
-        `groups` go to a splitter that takes them, and to `shrinkage="cv"`.
+        Rows with the same label in `groups` are held out together.
         """
         candidates = self._candidates()
         X, y = validate_data(self, X, y, skip_check_array=True)
@@ -101,6 +104,8 @@ class MixtureClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         check_classification_targets(y)
         X, y, groups = indexable(X, y, groups)
         known = [own.classes_ for own in candidates.values()] if self.prefit else []
+        if any(set(own).isdisjoint(y) for own in known):
+            raise InputError("a prefit classifier knows none of y's labels; write them as it does")
         self.classes_ = np.unique(np.concatenate([y, *known]))
         if len(self.classes_) < 2:
             raise InputError(f"a mixture needs two classes, and y has {len(self.classes_)} class")
@@ -153,7 +158,7 @@ class MixtureClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return mixing.mix(self.solution_.form, names, values, self.weights_, log)
 
     def _candidates(self) -> dict[str, Any]:
-        pairs = self._pairs()
+        pairs = self._undropped()
         if not pairs:
             raise InputError("estimators must be a list of (name, classifier) pairs, or a mapping")
         names = inputs.distinct([name for name, _ in pairs], "the estimators' names")
@@ -180,6 +185,9 @@ class MixtureClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             return []
         return pairs if all(isinstance(name, str) for name, _ in pairs) else []
 
+    def _undropped(self) -> list[tuple[str, Any]]:
+        return [(name, own) for name, own in self._pairs() if own != "drop"]
+
     def _unseen_probabilities(
         self, candidates: dict[str, Any], X: Any, y: Any, groups: Any
     ) -> tuple[Ints, Floats, Floats]:
@@ -187,7 +195,9 @@ class MixtureClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if self.prefit:
             splits: list[Any] = [(None, np.arange(len(y)))]
         else:
-            splits = list(check_cv(self.cv, y, classifier=True).split(X, y, groups))
+            grouped = groups is not None and isinstance(self.cv, Integral)
+            cv = StratifiedGroupKFold(self.cv) if grouped else check_cv(self.cv, y, classifier=True)
+            splits = list(cv.split(X, y, groups))
         rows = np.concatenate([np.arange(len(y))[held] for _, held in splits])
         if len(np.unique(rows)) < len(rows):
             raise InputError("cv holds out some rows twice, which would count them twice")
@@ -203,14 +213,18 @@ class MixtureClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _costs(self, names: list[str], measured: Floats) -> dict[str, float] | None:
         if self.costs is None and self.budget is None:
             return None
-        given = measured.tolist() if self.costs is None else self.costs
-        return dict(zip(names, Constraints(costs=given).cost_vector(names).tolist(), strict=True))
+        if self.costs is None:
+            return dict(zip(names, measured.tolist(), strict=True))
+        listed = [name for name, _ in self._pairs()]
+        given = Constraints(costs=self.costs).cost_vector(listed).tolist()
+        return {name: cost for name, cost in zip(listed, given, strict=True) if name in names}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """With `deep`, also each classifier by its name, and its own as `name__parameter`."""
         params = super().get_params(deep=False)
         for name, own in self._pairs() if deep else ():
-            params |= {name: own} | {f"{name}__{k}": v for k, v in own.get_params().items()}
+            inner = own.get_params() if hasattr(own, "get_params") else {}
+            params |= {name: own} | {f"{name}__{key}": value for key, value in inner.items()}
         return params
 
     def set_params(self, **params: Any) -> Self:
@@ -219,8 +233,15 @@ class MixtureClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             self.estimators = [(name, params.pop(name, own)) for name, own in self._pairs()]
         return super().set_params(**params)
 
+    def __sklearn_clone__(self) -> Self:
+        """Prefit classifiers stay fitted, so that a search can try settings of the mixture."""
+        twin: Self = super().__sklearn_clone__()
+        if self.prefit:
+            twin.estimators = deepcopy(self.estimators)
+        return twin
+
     def __sklearn_tags__(self) -> Tags:
-        tags, own = super().__sklearn_tags__(), [get_tags(own) for _, own in self._pairs()]
+        tags, own = super().__sklearn_tags__(), [get_tags(own) for _, own in self._undropped()]
         tags.input_tags.allow_nan = all(each.input_tags.allow_nan for each in own)
         tags.input_tags.sparse = all(each.input_tags.sparse for each in own)
         return tags

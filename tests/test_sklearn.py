@@ -6,7 +6,13 @@ from sklearn.base import clone
 from sklearn.datasets import load_wine
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.model_selection import GroupKFold, ShuffleSplit, TimeSeriesSplit, cross_val_predict
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    ShuffleSplit,
+    TimeSeriesSplit,
+    cross_val_predict,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -106,3 +112,31 @@ def test_members_parameters_can_be_searched():
 def test_refusals(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, Y)
+
+
+def test_groups_stay_together_in_the_default_folds():
+    rng = np.random.default_rng(0)
+    features, labels = (
+        rng.normal(size=(60, 2)).repeat(3, axis=0),
+        rng.integers(2, size=60).repeat(3),
+    )
+    order, members = rng.permutation(180), {"memory": KNeighborsClassifier(1)}
+    data = features[order], labels[order]
+    assert MixtureClassifier(members).fit(*data).solution_.loss < 0.4
+    assert MixtureClassifier(members).fit(*data, groups=order // 3).solution_.loss > 0.6
+
+
+def test_a_search_keeps_prefit_classifiers_fitted():
+    members = {name: clone(own).fit(X[::2], Y[::2]) for name, own in CANDIDATES}
+    model = MixtureClassifier(members, prefit=True)
+    search = GridSearchCV(model, {"max_models": [1]}, cv=2, error_score="raise")
+    [kept] = search.fit(X[1::2], Y[1::2]).best_estimator_.named_estimators_.items()
+    assert kept[1].predict_proba(X) == pytest.approx(members[kept[0]].predict_proba(X))
+    with pytest.raises(cq.InputError, match="none of y's labels"):
+        model.fit(X[1::2], NUMBERS[1::2])
+
+
+def test_a_classifier_can_be_dropped_as_in_stacking():
+    model = MixtureClassifier(CANDIDATES, costs=[1, 2, 3, 4], budget=9).set_params(bayes="drop")
+    assert clone(model).fit(X, Y).costs_ == {"tree": 1, "near": 3, "guess": 4}
+    assert model.get_params()["bayes"] == "drop"
