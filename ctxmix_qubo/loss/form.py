@@ -73,6 +73,11 @@ class PredictionForm:
 
     def log_masses(self, values: Floats) -> Floats:
         """Floored logarithms, up to a constant for each model's distribution."""
+        if self.floor and not self.units.logarithmic:
+            masses = self.units.masses(values)
+            if self.clips or (self.seeks_zeros and masses.min(initial=1) == 0):
+                return log(self._floored_shares(masses), overwrite=True)
+            return log(masses)
         logs = self.units.log_masses(values)
         if not self.floor:
             return logs
@@ -115,13 +120,18 @@ class PredictionForm:
             return sigmoid(self.logits(values))
         if self.kind == "likelihoods" and self.units.logarithmic:
             return np.exp(self.log_masses(values))
-        masses = self.units.masses(values)
+        shares = self._floored_shares(self.units.masses(values))
+        if self.floor is None or self.kind == "likelihoods":
+            return shares
+        return shares / shares.sum(-1, keepdims=True)
+
+    def _floored_shares(self, masses: Floats) -> Floats:
+        """Normalised and then floored. Where there is a floor, they are a new array."""
         if self.kind != "likelihoods":
-            masses = masses / np.einsum("tnx->tn", masses)[..., None]
+            masses = masses / np.einsum("...x->...", masses)[..., None]
         if self.floor is None:
             return masses
-        masses = np.where(masses < self.floor if self.clips else masses == 0, self.floor, masses)
-        return masses if self.kind == "likelihoods" else masses / masses.sum(-1, keepdims=True)
+        return np.maximum(masses, self.floor if self.clips else self.floor * (masses == 0))
 
 
 class _FormWithoutZeros(PredictionForm):
