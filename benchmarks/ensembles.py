@@ -130,6 +130,14 @@ TUNING = (
     Ensemble("2 shells", shells(3000, 2, 8), 24, 500, 100, 4),
     Ensemble("Friedman in 4", friedman(4000, 4), 48, 600, 800),
     Ensemble("5 blobs", blobs(3000, 5, 7), 32, 300, 120, 4),
+    Ensemble("4 shells, tuning", shells(4000, 4, 5), 32, 700, 900),
+    Ensemble("2 shells, many events", shells(4000, 2, 5), 24, 500, 1500),
+    Ensemble(
+        "3 rare clusters", clusters(6000, 3, weights=[0.94, 0.04], flip_y=0), 24, 1500, 600, 2
+    ),
+    Ensemble(
+        "2 very rare clusters", clusters(9000, 2, weights=[0.98], flip_y=0), 24, 2000, 1000, 2
+    ),
 )
 REPORTED = (
     Ensemble("cancer", cancer, 48, 170, 200, 4),
@@ -149,6 +157,8 @@ TUNING_NETWORKS = (
     Ensemble("networks, odd digits", odd_digits, 4, 600, 500, 2, network),
     Ensemble("networks, 3 clusters", clusters(6000, 3, flip_y=0), 4, 1500, 2000, 1, network),
     Ensemble("networks, 4 blobs", blobs(6000, 4, 5), 3, 1000, 2000, 1, network),
+    Ensemble("networks, digits in thirds", digit_thirds, 6, 600, 400, 2, network),
+    Ensemble("networks, digits, tuning", digits, 4, 500, 500, 2, network),
 )
 NETWORKS = (
     Ensemble("networks, digits", digits, 5, 600, 600, 2, network),

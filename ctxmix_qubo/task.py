@@ -38,8 +38,9 @@ class Task:
 
     @classmethod
     def on(cls, problem: Problem, space: Space) -> "Task":
-        """Under limits the problem takes the shrinkage that suits so few models."""
-        return cls(problem.under_limits(space.room) if space.limits else problem, space)
+        """Under limits or exclusions the problem takes the shrinkage that suits so few models."""
+        usable = np.count_nonzero((space.levels.low != 0) | (space.levels.high != 0))
+        return cls(problem.under_limits(min(space.room, int(usable))), space)
 
     @classmethod
     def coarse(cls, problem: Problem, constraints: Constraints | None, width: int) -> "Task":

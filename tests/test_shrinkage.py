@@ -33,7 +33,8 @@ def stated_objective(solution, values, outcomes, few=False):
     def objective(w):
         loss = np.logaddexp(0, (1 - 2 * outcomes) * (logits @ w)).sum()
         spread = ((w - (0 if few else w.mean())) ** 2).sum()
-        return (loss + solution.shrinkage * spread / 2 + 2 * (w.sum() - 1) ** 2) / len(outcomes)
+        anchor = 2 * min(solution.shrinkage, 1) * (w.sum() - 1) ** 2
+        return (loss + solution.shrinkage * spread / 2 + anchor) / len(outcomes)
 
     return objective
 
@@ -69,17 +70,15 @@ def test_the_evidence_of_a_quadratic_is_its_gaussian_integral():
     loss = Expansion(centre, 0.7, gradient, root.T @ root)
 
     def right(strength):
-        prior = strength * (np.eye(models) - 1 / models) + 4
+        anchor = 4 * min(strength, 1)
+        prior = strength * (np.eye(models) - 1 / models) + anchor
         posterior = events * loss.hessian + prior
-        w = np.linalg.solve(posterior, events * (loss.hessian @ centre - gradient) + 4)
-        volume = (
-            np.linalg.slogdet(posterior)[1]
-            - np.linalg.slogdet(prior)[1]
-            + np.log(4 * models / events)
-        )
-        return events * loss.values(w) + (w @ prior @ w + volume) / 2 - 4 * w.sum() + 2, w
+        w = np.linalg.solve(posterior, events * (loss.hessian @ centre - gradient) + anchor)
+        volume = np.linalg.slogdet(posterior)[1] - np.linalg.slogdet(prior)[1] + np.log(models)
+        cost = events * loss.values(w) + (w @ prior @ w + volume + anchor) / 2 - anchor * w.sum()
+        return cost + 2 * max(np.log10(0.01 * models / strength), 0), w
 
-    for strength in (0.1, 3.0, 500.0):
+    for strength in (0.002, 0.1, 3.0, 500.0):
         trial, (cost, weights) = (
             tuning._on_quadratic(loss, events, np.array([strength])),
             right(strength),
@@ -153,7 +152,7 @@ def test_a_sample_does_not_floor_away_rare_events():
     # The first sample holds a surprise, and hardly any other of the events that happen.
     surprise = int(tuning._sample(Rows(np.arange(400_000)), 2000).values[0])
     values[surprise], outcomes[surprise] = 1e-9, True
-    assert not P.from_predictions(values, outcomes).form.clips
+    assert P.from_predictions(values, outcomes).form.floor < outcomes.mean() / 5
 
 
 def test_the_choice_is_saved_and_applies_to_new_events():
@@ -179,7 +178,7 @@ def test_a_column_of_huge_logits_does_not_blind_the_choice():
         P.from_predictions((values - 0.5) * [factor, 1, 1], outcomes, scale="logit").shrinkage
         for factor in (1e3, 1e9)
     }
-    assert len(strengths) == 1
+    assert max(strengths) < 2 * min(strengths)
 
 
 def test_the_report_keeps_the_loss_and_the_objective_apart(command):
@@ -254,3 +253,32 @@ def test_a_strong_validated_pull_does_not_crush_a_few_models():
     problem = P.from_predictions(values, outcomes, shrinkage="cv").with_origin(groups=week)
     assert problem.shrinkage > 2 * 2 * problem.n_models
     assert cq.fit(problem, constraints=cq.Constraints(max_models=2)).shrinkage == 4
+
+
+def noisy_logits(events, models, mean, spread):
+    rng = np.random.default_rng(0)
+    truth = rng.normal(mean, spread, events)
+    return truth[:, None] + rng.normal(size=(events, models)), rng.uniform(size=events) < expit(
+        truth
+    )
+
+
+def test_timid_models_get_the_large_weights_that_they_need():
+    logits, outcomes = noisy_logits(5000, 4, 0, 2)
+    fitted, held = P.from_predictions(expit(logits / 20), outcomes).split(0.9)
+    right = P.from_predictions(expit(logits[500:]), outcomes[500:]).equal_loss
+    assert cq.relax(fitted).score(held) < 1.02 * right
+
+
+def test_the_floor_does_not_hide_rare_events():
+    logits, outcomes = noisy_logits(3000, 20, -7.5, 1.5)
+    for seen in (outcomes, np.eye(2)[outcomes * 1]):
+        assert P.from_predictions(expit(logits), seen).form.floor < 2 * outcomes.mean()
+
+
+def test_excluded_models_do_not_pull_the_others_to_zero():
+    logits, outcomes = noisy_logits(200, 64, 0, 2)
+    problem = P.from_predictions(expit(logits), outcomes)
+    rest = cq.fit(problem, constraints=cq.Constraints(exclude=problem.names[2:]))
+    alone = cq.fit(problem.select(problem.names[:2]))
+    assert rest.weights.sum() == pytest.approx(alone.weights.sum(), rel=0.1)

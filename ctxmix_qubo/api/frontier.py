@@ -150,5 +150,5 @@ def _cells(figures: list[float | None]) -> list[str]:
 
 def _used(solution: Solution | None) -> str:
     if solution is None:
-        return "no mixture with finite loss was found"
+        return "no mixture within the limit, or none with finite loss"
     return ", ".join(f"{name} {w:g}" for name, w in solution.named_weights.items() if w)

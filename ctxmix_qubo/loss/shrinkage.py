@@ -6,7 +6,10 @@ import numpy as np
 
 from ctxmix_qubo.support.arrays import Floats, Ints
 
-_SUM_STIFFNESS = 4.0  # the curvature of 2(Σw − 1)²
+
+def _sum_stiffness(strength: float) -> float:
+    """The curvature of 2·min(γ, 1)·(Σw − 1)². A weak γ frees the sum, as timid models need."""
+    return 4 * min(strength, 1)
 
 
 @dataclass(frozen=True)
@@ -23,13 +26,14 @@ class Shrinkage:
 
     @classmethod
     def towards_mean(cls, strength: float, n_models: int, mass: float) -> "Shrinkage":
-        """½·strength·‖w − mean(w)‖² + 2(Σw − 1)², added to a loss summed over `mass` events."""
-        return cls(n_models, strength / mass, strength / mass / n_models, _SUM_STIFFNESS / mass)
+        """½γ‖w − mean(w)‖² + 2·min(γ, 1)·(Σw − 1)², added to a loss summed over `mass` events."""
+        ridge = strength / mass
+        return cls(n_models, ridge, ridge / n_models, _sum_stiffness(strength) / mass)
 
     @classmethod
     def towards_zero(cls, strength: float, n_models: int, mass: float) -> "Shrinkage":
-        """½·strength·‖w‖² + 2(Σw − 1)², likewise. Leaving a model out is no deviation here."""
-        return cls(n_models, strength / mass, 0.0, _SUM_STIFFNESS / mass)
+        """The same with ½γ‖w‖² as its first term. Leaving a model out is no deviation here."""
+        return cls(n_models, strength / mass, 0.0, _sum_stiffness(strength) / mass)
 
     def __bool__(self) -> bool:
         return bool(self.ridge or self.anchor)

@@ -1,8 +1,8 @@
 """Choose the shrinkage and the floor from the data.
 
-The penalty ½γ‖w − mean(w)‖² + 2(Σw − 1)² is the negative logarithm of a Gaussian prior on the
-weights. γ and the floor are those under which the outcomes are most probable, with the weights
-integrated out by Laplace's method: the evidence. docs/validation.md gives the figures.
+The penalty is the negative logarithm of a Gaussian prior on the weights. Its strength γ and the
+floor are those under which the outcomes are most probable, with the weights integrated out by
+Laplace's method: the evidence. docs/validation.md gives the figures.
 """
 
 import math
@@ -24,12 +24,13 @@ from ctxmix_qubo.support.options import number
 Strength = float | Literal["auto", "cv"]
 CHOSEN = ("auto", "cv")
 
-# Floors as shares of 1/X, each with the nats of evidence that it has to make up. A few hundred
-# events seldom hold the confident mistake that would show a low floor to be too low.
+# Floors as shares of `_base_rate`, each with the nats of evidence that it has to make up. A few
+# hundred events seldom hold the confident mistake that would show a low floor to be too low.
 _FLOORS = {0.5: 0, 0.2: 0, 0.05: 1, 0.003: 3, None: 3}
 _FEW_MODELS = 8  # so few are seldom overconfident, and get no handicap; twice as many get it all
 # γ for each model. The evidence often favours more, and held-out loss seldom does.
-_STRENGTHS = 10 ** np.arange(-2, 0.3, 0.25)
+_STRENGTHS = 10 ** np.r_[-4:-2:0.5, -2:0.3:0.25]
+_WEAK = 0.01  # below it, each factor of ten has to make up 2 nats
 _HOPELESS = 10  # nats behind the best floor so far, after which lower ones are not tried
 _SETTLED = 0.25  # nats that another Newton step would gain
 _MOST_STEPS = 30
@@ -99,8 +100,8 @@ def tune(
         sample = _sample(rows, size)
         share = len(sample.values) / count
         strengths = models * _STRENGTHS if strength == "auto" else np.array([strength])
-        forms = _floored(form, math.prod(symbols or [2])) if free_floor else iter([(form, 0)])
         if sample.sample_weight is None or sample.sample_weight.any():
+            forms = _floored(form, sample) if free_floor else iter([(form, 0)])
             chosen, trial = _best(forms, sample, events * share, strengths, share)
             if share == 1 or trial.nats >= _SAMPLE_NATS:
                 break
@@ -122,9 +123,19 @@ def _sample(rows: Rows, size: int) -> Rows:
     return rows
 
 
-def _floored(form: PredictionForm, symbols: int) -> Iterator[tuple[PredictionForm, float]]:
+def _base_rate(rows: Rows) -> float:
+    """1/X, or less where one symbol prevails: a floor above the others' rate would hide them."""
+    symbols, outcomes = math.prod(rows.values.shape[2:] or [2]), np.asarray(rows.outcomes)
+    mass = np.ones(len(outcomes)) if rows.sample_weight is None else np.asarray(rows.sample_weight)
+    seen = mass @ outcomes if rows.soft else np.bincount(outcomes.astype(np.intp), mass)
+    others = 1 - seen.max() / seen.sum() + 1 / np.count_nonzero(mass)
+    return float(min(1 / symbols, 2 * others / max(symbols - 1, 1)))
+
+
+def _floored(form: PredictionForm, rows: Rows) -> Iterator[tuple[PredictionForm, float]]:
+    rate = _base_rate(rows)
     for share, handicap in _FLOORS.items():
-        floor = share and float(f"{share / symbols:.3g}")
+        floor = share and float(f"{share * rate:.3g}")
         yield form if floor is None else replace(form, floor=floor, clips=True), handicap
 
 
@@ -187,8 +198,11 @@ def _on_quadratic(loss: Expansion, events: float, strengths: Floats) -> _Trial:
         bordered[-1, :-1] = loss.gradient + penalty.gradient(loss.centre)
         factor = np.linalg.cholesky(bordered)
         lowest = loss.value + penalty.values(loss.centre) - factor[-1, :-1] @ factor[-1, :-1] / 2
-        narrowing = np.log(np.diag(factor)[:-1]).sum() - (models - 1) * np.log(penalty.ridge) / 2
-        return float(events * lowest + narrowing)
+        prior = (models - 1) * math.log(penalty.ridge) + math.log(penalty.anchor)
+        narrowing = np.log(np.diag(factor)[:-1]).sum() - prior / 2
+        return float(
+            events * lowest + narrowing + 2 * max(math.log10(_WEAK * models / strength), 0)
+        )
 
     least, strength = min((cost(strength), strength) for strength in strengths.tolist())
     penalty = Shrinkage.towards_mean(strength, models, events)
