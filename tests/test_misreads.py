@@ -662,3 +662,21 @@ def test_one_does_not_mean_the_column_no():
     with pytest.raises(cq.InputError, match="symbols="):
         cq.Problem.from_predictions(frames, Y)
     assert_clean(cq.Problem.from_predictions(frames, Y, symbols=["no", "yes"], pool="linear"))
+
+
+def test_a_parquet_files_index_that_only_counts():
+    FRAME[["y"]].to_parquet("y.parquet")
+    for order in ([2, 0, 3, 1], slice(None, None, -1)):
+        FRAME.iloc[order, :2].to_parquet("p.parquet")
+        with pytest.raises(cq.InputError, match="do not line up"):
+            read("p.parquet", outcome_file="y.parquet")
+    assert_clean(read("p.parquet", outcome_file="y.parquet", keys="index"))
+
+
+def test_outcomes_in_another_order_than_the_groups_files():
+    frame = FRAME.assign(id=IDS)
+    weeks = [frame.drop(columns="y").iloc[rows] for rows in (slice(2), slice(2, None))]
+    options = {"group_by_file": True, "outcome": "y", "outcome_file": frame[["id", "y"]][::-1]}
+    with pytest.raises(cq.InputError, match="keys='id'"):
+        read(weeks, **options)
+    assert_clean(read(weeks, keys="id", **options))

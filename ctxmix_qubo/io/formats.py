@@ -84,13 +84,20 @@ def _parquet(path: str) -> Sheet:
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{path} cannot be read: {str(error).splitlines()[0]}") from None
 
-    schema = read(lambda file: file.schema_arrow)
+    schema, count = read(lambda file: (file.schema_arrow, file.metadata.num_rows))
     levels = (schema.pandas_metadata or {}).get("index_columns", ())
+    # Of an index that counts, pandas saves only the range.
+    ranges = {}
+    for level in (level for level in levels if isinstance(level, dict)):
+        title, ends = str(level["name"] or "index"), (level["start"], level["stop"], level["step"])
+        if title not in schema.names and len(range(*ends)) == count:
+            ranges[title] = [pa.array(np.arange(*ends))]
+    names = [*schema.names, *ranges]
     return Sheet(
         path,
-        [name.strip() for name in schema.names],
-        lambda: _body(read(lambda file: file.read()).columns),
-        index={i for i, name in enumerate(schema.names) if name in levels},
+        [name.strip() for name in names],
+        lambda: _body([*read(lambda file: file.read()).columns, *ranges.values()]),
+        index={i for i, name in enumerate(names) if name in levels or name in ranges},
     )
 
 

@@ -67,7 +67,14 @@ class Join:
         if not layout.keys:
             _require_aligned([*([] if self.keys else self.sheets), sheet], self.count)
             own = [(sheet, c) for c, name in enumerate(sheet.header) if name and c not in used]
-            require_same_ids([*([] if self.keys else self.spare), *own], layout)
+            if not self.keys:
+                require_same_ids([*self.spare, *own], layout)
+            for name in (sheet.header[c] for _, c in own if self.keys and c not in sheet.index):
+                if self.sheets[0].has(name) and folded(name) not in map(folded, layout.ignore):
+                    raise InputError(
+                        f"{sheet.name} shares {name!r} with the groups' files; join them with "
+                        f"{spelled('keys', name)}, or go by position with {spelled('ignore', name)}"
+                    )
             return Join([sheet], [np.arange(self.count)], self.count)
         shared = [key for key in layout.keys if sheet.has(key)] or layout.keys
         if lacking := [key for key in layout.keys if key not in shared]:
