@@ -680,3 +680,9 @@ def test_outcomes_in_another_order_than_the_groups_files():
     with pytest.raises(cq.InputError, match="keys='id'"):
         read(weeks, **options)
     assert_clean(read(weeks, keys="id", **options))
+
+
+@pytest.mark.parametrize("text", ["0 1 2\n5 3 9\n", "1,2,3\n0.5,3.2,1\n"])
+def test_whole_code_lengths_may_be_a_first_row(text):
+    with pytest.raises(cq.InputError, match="may be names or data"):
+        read(saved(text), likelihoods=True, scale="bits")

@@ -4,12 +4,12 @@ import re
 from collections.abc import Collection, Sequence
 
 from ctxmix_qubo.io.cells import is_gap, is_number
-from ctxmix_qubo.io.labels import folded
+from ctxmix_qubo.io.labels import as_number, folded
 from ctxmix_qubo.support.errors import InputError, spelled
 from ctxmix_qubo.support.text import listing
 
 SAMPLE_ROWS = 20
-_WHOLE = re.compile(r"([-+]?[0-9]{1,18})(\.0)?")
+_WHOLE = re.compile(r"[-+]?\d+(\.0)?")
 
 
 def has_header(
@@ -28,16 +28,17 @@ def has_header(
     # A word among fractions may be a damaged cell.
     if not numbers or (heads_numbers and all(map(str.isdecimal, numbers))):
         return True
-    # pandas names columns 0, 1, 2, and so do classifiers their classes.
+    # pandas names columns 0, 1, 2, and classifiers their classes by any whole numbers.
+    values = set(map(as_number, numbers))
+    rest = [x for row in below for x in map(as_number, row) if x is not None]
     from_zero = numbers == list(map(str, range(len(numbers))))
-    if from_zero and (not first[0] or (len(numbers) > 1 and len(first) > 2)):
+    whole = len(values) == len(numbers) and all(map(_WHOLE.fullmatch, numbers))
+    fractions, chances = any(x % 1 for x in rest), all(0 <= x <= 1 for x in rest)
+    if from_zero and (not first[0] or (len(first) > 2 and len(numbers) > 1 and fractions)):
         return True
-    values = {int(found[1]) for found in map(_WHOLE.fullmatch, numbers) if found}
-    fractions = any(is_number(c) and not _WHOLE.fullmatch(c.strip()) for r in below for c in r)
-    like_labels = fractions and len(values) == len(numbers)
-    if like_labels and 2 < len(values) == max(values) - min(values) + 1:
+    if whole and chances and rest and len(numbers) > 2:  # three whole numbers are not all chances
         return True
-    if words or like_labels or (from_zero and len(numbers) > 1):
+    if words or (whole and fractions) or (from_zero and len(numbers) > 1):
         raise InputError(
             f"{name} begins with {listing(first, 6)}, which may be names or data; "
             f"pass {spelled('header', True)} or {spelled('header', False)}"
