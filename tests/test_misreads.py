@@ -686,3 +686,25 @@ def test_outcomes_in_another_order_than_the_groups_files():
 def test_whole_code_lengths_may_be_a_first_row(text):
     with pytest.raises(cq.InputError, match="may be names or data"):
         read(saved(text), likelihoods=True, scale="bits")
+
+
+def test_a_forecast_does_not_lose_its_column_to_an_older_one():
+    solution, frame = cq.relax(read(FRAME, outcome="y")), FRAME.assign(ensemble=0.5)
+    with pytest.raises(cq.InputError, match="model_name="):
+        cq.predict_table(solution, frame, like_input=True)
+
+
+def test_ids_in_camel_case():
+    frame = FRAME.assign(PassengerId=[892, 893, 894, 895])
+    assert_clean(problem := read(frame, outcome="y"))
+    assert cq.predict_table(cq.relax(problem), frame).keys["PassengerId"][0] == "892"
+
+
+def test_fractions_without_a_heading_are_not_dropped_unremarked():
+    problem = read(saved(lines("tree,,y\n", "{0},{1},{2}\n")), outcome="y")
+    assert "'column 2'" in problem.origin.notes[0]
+
+
+def test_tokens_of_which_one_is_a_number():
+    with pytest.raises(cq.InputError, match="ignore='token'"):
+        read(FRAME.assign(token=["in", "1984", "it", "was"]), outcome="y")

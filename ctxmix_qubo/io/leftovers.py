@@ -23,7 +23,7 @@ _MOST_FOLDS = 20
 
 
 def is_named_id(name: str) -> bool:
-    return bool(_ID.fullmatch(folded(name)))
+    return bool(_ID.fullmatch(folded(name)) or re.search("[a-z]I[dD]$", name))
 
 
 def counts_rows(sheet: Sheet, column: int) -> bool:
@@ -58,6 +58,10 @@ def screened(
             kept.append(slot)
     if not kept:
         raise InputError(f"{sheet.name} has no column of predictions, only text or ids; {sheet}")
+    nameless = (
+        c for c, n in enumerate(sheet.header) if not n or (c in sheet.index and n == "index")
+    )
+    others += [f"column {c + 1}" for c in nameless if sheet.begins_with_fractions(c)]
     if others:
         sheet.notes.append(f"Left out {listing(others)} of {sheet.name}: not predictions.")
     fractions = any(slot.column not in wholes for slot in kept)
@@ -83,7 +87,11 @@ def screened(
 def _if_whole(sheet: Sheet, column: int) -> Floats | None:
     """A column's finite numbers, if it has some and they are all whole."""
     for rows in (_SAMPLE, None):
-        values = sheet.numbers(column, rows, large=False)
+        try:
+            values = sheet.numbers(column, rows, large=False)
+        except InputError as error:
+            remedy = spelled("ignore", sheet.header[column])
+            raise InputError(f"{error}; if the column is no prediction, pass {remedy}") from None
         values = values[np.isfinite(values)]
         if (values != np.round(values)).any():
             return None

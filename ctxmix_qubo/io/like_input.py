@@ -10,6 +10,7 @@ from ctxmix_qubo.io.leftovers import counts_rows, is_named_id
 from ctxmix_qubo.io.sheet import Sheet
 from ctxmix_qubo.io.tables import Tables
 from ctxmix_qubo.support.arrays import Floats, Ints
+from ctxmix_qubo.support.errors import InputError, spelled
 
 
 def _only_numbers_rows(sheet: Sheet, column: int) -> bool:
@@ -67,6 +68,11 @@ def laid_out(
             if slot.model is not None:
                 pattern = (layout.pattern or "{model}").replace("{symbol}", str(slot.symbol))
                 name = pattern.replace("{model}", model_name)
+                if sheets[0].has(name) and sheets[0].column(name, "model_name") not in slots:
+                    raise InputError(
+                        f"{sheets[0].name} already has a column {name!r}; "
+                        f"choose another {spelled('model_name')}"
+                    )
             part = values if slot.symbol is None else values[:, match([slot.symbol], labels, True)]
             columns[name] = columns.get(name) or part.ravel().tolist()
         elif not name or _only_numbers_rows(sheets[0], column):
