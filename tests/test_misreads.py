@@ -708,3 +708,12 @@ def test_fractions_without_a_heading_are_not_dropped_unremarked():
 def test_tokens_of_which_one_is_a_number():
     with pytest.raises(cq.InputError, match="ignore='token'"):
         read(FRAME.assign(token=["in", "1984", "it", "was"]), outcome="y")
+
+
+def test_shuffled_ids_that_agree_beside_an_index_that_counts():
+    frame = FRAME.assign(id=[2, 0, 3, 1])
+    assert_clean(read(frame.drop(columns="y"), outcome="y", outcome_file=frame[["id", "y"]]))
+    options = {"outcome": "y", "outcome_file": frame[["id", "y"]]}
+    with pytest.raises(cq.InputError, match="ignore='index'"):
+        read(FRAME.drop(columns="y"), **options)
+    assert_clean(read(FRAME.drop(columns="y"), ignore="index", **options))

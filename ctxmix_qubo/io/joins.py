@@ -183,8 +183,9 @@ def require_same_ids(
         return
     ignored, classes = set(map(folded, layout.ignore)), set(map(folded, symbols))
     by_name: dict[str, Column] = {}
-    by_content: dict[frozenset[str], Column] = {}
-    for sheet, column in spare:
+    by_content: dict[frozenset[str], dict[Sheet, int]] = {}
+    # Indexes come last: beside an id with the same numbers, one only counts the rows.
+    for sheet, column in sorted(spare, key=lambda own: own[1] in own[0].index):
         name = folded(sheet.header[column])
         namesake = (sheet, column) if sheet.numbered else by_name.setdefault(name, (sheet, column))
         if namesake[0] is not sheet and name not in ignored:
@@ -192,9 +193,10 @@ def require_same_ids(
         if sheet.begins_with_fractions(column):
             continue
         if len(names := sheet.labels(column).names) == len(sheet) > 2:
-            twin = by_content.setdefault(frozenset(names), (sheet, column))
-            if twin[0] is not sheet and not (name in ignored and column in sheet.index):
-                _compare(twin, (sheet, column), classes, may_ignore=False)
+            twins, is_index = by_content.setdefault(frozenset(names), {}), column in sheet.index
+            if twins and sheet not in twins and not (is_index and name in ignored):
+                _compare(next(iter(twins.items())), (sheet, column), classes, may_ignore=is_index)
+            twins.setdefault(sheet, column)
 
 
 def _compare(first: Column, second: Column, classes: Collection[str], may_ignore: bool) -> None:
