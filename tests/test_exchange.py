@@ -176,6 +176,8 @@ def sample_files(energy):
         "spins.csv": "+1,-1,1,1,-1,-1\n",
         "near.txt": " ".join(map(str, near)),
         "labelled.csv": f"{','.join(shuffled)}\n{','.join(map(str, shuffled.values()))}\n",
+        "numbered.csv": "5,2,0,3,4,1\n0,1,1,1,0,0\n",
+        "indexed.csv": ",5,2,0,3,4,1\n7,0,1,1,1,0,0\n",
         "pandas.csv": samples.to_pandas_dataframe().to_csv(),
         "list.json": json.dumps([BITS]),
         "dicts.json": json.dumps([dict(sorted(shuffled.items())), shuffled]),

@@ -268,7 +268,7 @@ def test_a_damaged_record_gives_one_error_or_a_result(leap, command, kind):
     few = ("--max-copies", 2, "--num-reads", 4) * (kind == "qpu")
     command.text(*FIT, kind, *few, "--max-jobs", 1, "--record", "job.json")
     saved, refused = json.loads(Path("job.json").read_text()), 0
-    for name in ("account", "jobs", "constrained"):
+    for name in ("account", "jobs", "constrained", "start"):
         for edited in small_edits(saved[name]):
             Path("edited.json").write_text(json.dumps(saved | {name: edited}))
             try:

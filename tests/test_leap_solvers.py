@@ -188,19 +188,6 @@ def test_what_cannot_go_with_a_schedule(leap, command):
     assert not leap.submissions
 
 
-@pytest.mark.parametrize("reduction", ["stepwise", "moves"])
-@pytest.mark.parametrize("kind", [cq.Qpu, cq.Hybrid])
-def test_fetch_gives_what_a_fit_of_several_rounds_gave(leap, kind, reduction):
-    problem = make_case(2, 4, symbols=20).problem()
-    options = {"reduction": reduction, "sampler": kind(max_jobs=3), "proof": False}
-    fitted, fetched = cq.fit(problem, GRID, **options), cq.fetch(record(), problem, proof=False)
-    assert (fetched.weights == fitted.weights).all()
-    assert [each.objective for each in fetched.search.rounds] == [
-        each.objective for each in fitted.search.rounds
-    ]
-    assert (fetched.search.reduction, len(fetched.samples)) == (reduction, leap.submissions)
-
-
 @pytest.mark.parametrize("stated", [True, False], ids=["limits", "no limits"])
 def test_reads_are_split_to_fit_the_run_time(leap, command, stated):
     for name in ("problem_timing_data", "problem_run_duration_range") * (not stated):

@@ -114,8 +114,8 @@ class Plan:
         if grid is None:
             task = chosen.default_task(problem, constraints)
         asked_for = not _is_auto(reduction) or bool(getattr(reduction, "options", None))
-        backend = Backend(encoding, runner.analog, runner.metered)
         own_weights = asked_for and not chosen.polish
+        backend = Backend(encoding, runner.analog, runner.metered, own_weights)
         method = Method(chosen, backend, runner.label, own_weights, prover or Prover())
         return cls(task, method, runner)
 

@@ -1,11 +1,22 @@
 """Before and after paid work: `dry_run` and `fetch`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
+from msgspec import structs
 
 from ctxmix_qubo.api.plan import Plan, ReductionLike
 from ctxmix_qubo.problem import Problem
-from ctxmix_qubo.qubo.decoding import best_solution, task_for
+from ctxmix_qubo.qubo.decoding import (
+    best_read,
+    describe_round,
+    describe_search,
+    none_valid,
+    task_for,
+    unscored_solution,
+)
 from ctxmix_qubo.qubo.model import Model, Reads
 from ctxmix_qubo.qubo.qubo import Qubo
 from ctxmix_qubo.qubo.reductions.base import Backend, Best, Reduction, Rounds
@@ -14,7 +25,7 @@ from ctxmix_qubo.samplers.leap.jobs import collect
 from ctxmix_qubo.samplers.leap.record import Record
 from ctxmix_qubo.search.loop import Method, first_model, search
 from ctxmix_qubo.search.proof import ProofLike, Prover
-from ctxmix_qubo.solution import Solution
+from ctxmix_qubo.solution import TIE, Solution
 from ctxmix_qubo.space.constraints import Constraints
 from ctxmix_qubo.space.space import GridLike
 from ctxmix_qubo.support.errors import InputError
@@ -70,7 +81,7 @@ def fetch(
 
     Args:
         record: the file that the fit wrote.
-        problem: its data. With them the reads are scored and polished; without, the loss is None.
+        problem: its data. With them the fit ends as it would have; without, the loss is None.
         timeout: the longest wait in seconds, past a hybrid job's time limit.
         profile: in Ocean's config file, if not the fit's own.
         config: more arguments for Ocean's `Client.from_config`.
@@ -84,33 +95,58 @@ def fetch(
     task = task_for(last, problem)
     if task and last.outline and abs(task.optimum.value - last.outline.continuous) > 1e-6:
         raise InputError(f"this problem's data are not those from which {record} was made")
-    steps = collect(journal, timeout, {"profile": profile, **(config or {})})
+    rounds = collect(journal, timeout, {"profile": profile, **(config or {})})
     if task is None:
-        usable = [(qubo, reads) for qubo, reads in steps if reads.valid.any()] or steps
-        return best_solution(*usable[-1], None, journal.saved.sampler, journal.details())
-    replay = _Replay(last, [reads for _, reads in steps], journal.details())
-    method = Method(replay, Backend(), journal.saved.sampler, not last.polish, prover)
-    return search(task, method, replay)
+        return _without_data(journal, rounds)
+    cold = last.code.lam_levels is not None
+    reduction = _RecordedRounds(list(rounds), last.reduction, cold, last.polish and not cold)
+    method = Method(reduction, Backend(), journal.saved.sampler, not last.polish, prover)
+    return search(task, method, _RecordedAnswers(rounds, journal))
 
 
-class _Replay(Reduction, Run):
-    """Recorded rounds, played back to the search as both the reduction and the sampler."""
-
-    def __init__(self, last: Qubo, reads: Sequence[Reads], details: Json) -> None:
-        vars(self).update(name=last.reduction, cold=last.code.lam_levels is not None)
-        self.polish, self._last, self._pending = last.polish, last, list(reads)
-        self._details = details
+@dataclass(frozen=True)
+class _RecordedRounds(Reduction):
+    qubos: Sequence[Qubo]
+    name: str
+    cold: bool = False
+    polish: bool = False
 
     def rounds(self, task: Task, best: Best, backend: Backend) -> Rounds:
-        while True:
-            yield self._last
+        for qubo in self.qubos:
+            _ = yield qubo
+
+
+@dataclass(frozen=True)
+class _RecordedAnswers(Run):
+    reads: Mapping[Qubo, Reads]
+    journal: Record
+    exhausted = False
 
     def read(self, model: Model) -> Reads:
-        return self._pending.pop(0)
-
-    @property
-    def exhausted(self) -> bool:
-        return not self._pending
+        return self.reads[model.qubo]
 
     def details(self) -> Json:
-        return self._details
+        return self.journal.details()
+
+
+def _without_data(journal: Record, rounds: Mapping[Qubo, Reads]) -> Solution:
+    """The fit had scored every round but the last, whose reads only their energies can judge."""
+    last, start, answered = journal.decoders[-1], journal.saved.start, list(rounds.values())
+    described = [describe_round(reads, None) for reads in answered]
+    report = describe_search(
+        last.reduction, journal.saved.sampler, answered, described, journal.details()
+    )
+    usable = [reads for reads in answered if reads.valid.any()]
+    if start is not None:
+        own = rounds.get(last)
+        usable = [own] if own and (own.energy[own.valid] < start.energy + TIE).any() else []
+    elif last.ground:  # every round had the same QUBO
+        usable.sort(key=lambda reads: -reads.energy[reads.valid].min())
+    if usable:
+        weights = usable[-1].weights[best_read(usable[-1], None)]
+    elif start is not None:
+        weights, report = np.array(start.weights), structs.replace(report, found_by="start")
+    else:
+        raise none_valid(report.reads)
+    samples = tuple(reads.samples for reads in answered if reads.samples is not None)
+    return replace(unscored_solution(last, weights, report), samples=samples)

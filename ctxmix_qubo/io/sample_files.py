@@ -98,10 +98,16 @@ def _from_solution(path: PathLike, text: str, qubo: Qubo) -> dict[Hashable, floa
     return sample
 
 
+def _are_labels(cells: list[str]) -> bool:
+    """Names, or the variables' numbers: bits cannot take three different values."""
+    numbers = len(set(cells)) == len(cells) > 2 and all(map(str.isdecimal, cells))
+    return numbers or any(re.match(r"(?i)(?!nan|inf)[a-z]", cell) for cell in cells)
+
+
 def _from_table(path: PathLike, text: str) -> Any:
     """A sample on each line, under a line of labels if there is one."""
     rows = list(_rows(text))
-    labelled = bool(rows) and any(re.match(r"(?i)(?!nan|inf)[a-z]", cell) for cell in rows[0][1])
+    labelled = bool(rows) and _are_labels(rows[0][1])
     header = rows.pop(0)[1] if labelled else []
     if not rows:
         raise InputError(f"{path} holds no samples; it should be {_FORMATS}")

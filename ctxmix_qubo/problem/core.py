@@ -412,7 +412,11 @@ class Problem:
         if fitted.floor is not None and (fitted.clips or form.floor == form.pooling.default_floor):
             form = replace(form, floor=fitted.floor, clips=fitted.clips)
         problem._scoring = replace(
-            self._scoring, plain_form=form, strength=shrinkage, free_floor=False
+            self._scoring,
+            plain_form=form,
+            strength=shrinkage,
+            free_floor=False,
+            rivals_form=self._scoring.rivals_form or self.plain_form,
         )
         return problem
 

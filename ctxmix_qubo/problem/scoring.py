@@ -24,6 +24,7 @@ class Scoring:
     strength: Strength
     free_floor: bool
     groups: Stored | None = None
+    rivals_form: PredictionForm | None = None  # as given, if `plain_form` has a fit's floor
     _objectives: dict[Tuning, Objective] = field(default_factory=dict, init=False)
 
     def grouped(self, groups: Stored | None) -> "Scoring":
@@ -60,9 +61,10 @@ class Scoring:
     @cached_property
     def plain_baselines(self) -> tuple[Floats, float]:
         """The same as given. A floor that suits the mixture would handicap its rivals."""
-        if "tuning" in vars(self) and self.tuning.form == self.plain_form:
+        form = self.rivals_form or self.plain_form
+        if "tuning" in vars(self) and self.tuning.form == form:
             return self.baselines
-        return Objective(self._read_as(self.plain_form)).baseline_losses()
+        return Objective(self._read_as(form)).baseline_losses()
 
     @cached_property
     def _events(self) -> Events:

@@ -110,14 +110,13 @@ def describe_search(
     )
 
 
-def best_solution(
-    qubo: "Qubo",
-    reads: Reads,
-    problem: Problem | None,
-    sampler: str = "external",
-    details: Json | None = None,
-) -> Solution:
-    """The valid read of least objective; without data, of least energy."""
+def best_read(reads: Reads, values: Floats | None) -> int:
+    """The valid read of least objective; where that is not known, of least energy."""
+    ranks = (reads.energy,) if values is None else (reads.energy, values)
+    return int(np.lexsort((*ranks, ~reads.valid))[0])
+
+
+def best_solution(qubo: "Qubo", reads: Reads, problem: Problem | None) -> Solution:
     if not reads.valid.any():
         raise none_valid(reads.total)
     task, values = task_for(qubo, problem), None
@@ -125,19 +124,26 @@ def best_solution(
         points, inverse = np.unique(reads.weights[reads.valid], axis=0, return_inverse=True)
         values = np.full(len(reads.valid), np.inf)
         values[reads.valid] = task.objective.values(points)[inverse.ravel()]
-    ranks = (reads.energy,) if values is None else (reads.energy, values)
-    weights = reads.weights[np.lexsort((*ranks, ~reads.valid))[0]]
+    weights = reads.weights[best_read(reads, values)]
     rounds = [describe_round(reads, values)]
-    search = describe_search(qubo.reduction, sampler, [reads], rounds, details or {})
-    bound = qubo.ground.lower_bound if qubo.ground else -np.inf
-    if task:
-        return task.solution(weights, search, lower_bound=bound)
+    search = describe_search(qubo.reduction, "external", [reads], rounds, {})
+    if task is None:
+        return unscored_solution(qubo, weights, search)
+    return task.solution(weights, search, lower_bound=_table_bound(qubo))
+
+
+def _table_bound(qubo: "Qubo") -> float:
+    return qubo.ground.lower_bound if qubo.ground else -np.inf
+
+
+def unscored_solution(qubo: "Qubo", weights: Floats, search: Search) -> Solution:
+    """For a QUBO that was loaded without its data."""
     assert qubo.outline is not None
     return Solution(
         qubo.space.names,
         weights,
         qubo.outline.form,
-        lower_bound=max(bound, qubo.outline.lower_bound),
+        lower_bound=max(_table_bound(qubo), qubo.outline.lower_bound),
         search=search,
         at_grid_end=qubo.space.at_grid_end(weights),
         symbols=qubo.outline.symbols,

@@ -10,6 +10,7 @@ from ctxmix_qubo.problem.provenance import SavedLayout
 from ctxmix_qubo.qubo.codes import Code, MoveCode, RegisterCode
 from ctxmix_qubo.qubo.decoding import Outline
 from ctxmix_qubo.qubo.encodings import register_for
+from ctxmix_qubo.qubo.hamiltonian import Hamiltonian
 from ctxmix_qubo.qubo.qubo import Auxiliary, Ground, Qubo
 from ctxmix_qubo.solution.saved import SavedForm
 from ctxmix_qubo.space.constraints import Limit
@@ -95,6 +96,18 @@ class SavedMoves(Schema, kw_only=True):
     steps: list[list[float]]
 
 
+class SavedHamiltonian(Schema, kw_only=True):
+    alpha: Annotated[float, Meta(gt=0)]
+    tau: list[float]
+
+    @classmethod
+    def of(cls, hamiltonian: Hamiltonian) -> "SavedHamiltonian":
+        return cls(alpha=hamiltonian.alpha, tau=hamiltonian.tau.tolist())
+
+    def hamiltonian(self) -> Hamiltonian:
+        return Hamiltonian(self.alpha, np.array(self.tau))
+
+
 def _saved_code(code: Code) -> Json:
     if isinstance(code, MoveCode):
         return {"moves": SavedMoves(anchor=code.anchor.tolist(), steps=code.steps.tolist())}
@@ -136,6 +149,7 @@ class SavedQubo(Schema, kw_only=True):
     reduction: str | None = None
     polish: bool | None = None
     shrinkage: Annotated[float, Meta(ge=0)] = 0.0
+    hamiltonian: SavedHamiltonian | None = None
 
     @classmethod
     def of(cls, qubo: Qubo) -> "SavedQubo":
@@ -162,6 +176,7 @@ class SavedQubo(Schema, kw_only=True):
             reduction=qubo.reduction,
             polish=qubo.polish,
             shrinkage=outline.shrinkage,
+            hamiltonian=SavedHamiltonian.of(qubo.hamiltonian) if qubo.hamiltonian else None,
         )
 
     def __post_init__(self) -> None:
@@ -169,6 +184,8 @@ class SavedQubo(Schema, kw_only=True):
         weights = self.moves.anchor if self.moves else self.registers
         if len(weights) != models or self._code().size > len(self.bqm.linear):
             raise ValueError("its bits do not match its models and its variables")
+        if self.hamiltonian and len(self.hamiltonian.tau) != models:
+            raise ValueError("its Hamiltonian does not match its models")
         if self.space.space().sums_to_one != self.form.form().pooling.sums_to_one:
             raise ValueError("its constraints do not match its pool")
         if known.ground_energy is not None and (
@@ -206,6 +223,7 @@ class SavedQubo(Schema, kw_only=True):
             task=None,
             beta_range=beta_range,
             details=self.details,
+            hamiltonian=self.hamiltonian.hamiltonian() if self.hamiltonian else None,
             ground=ground,
             extra=Auxiliary(["not recorded"] * (len(self.bqm.linear) - code.size)),
             polish=ground is None if self.polish is None else self.polish,

@@ -22,6 +22,7 @@ class Backend:
     encoding: str | None = None  # the user's choice, if there was one
     analog: bool = False  # coefficients are held to a few bits
     metered: bool = True  # calls may cost money, so none is spent on trying a weaker penalty
+    own_weights: bool = True  # no later stage may improve on the reads
 
 
 class Best(Protocol):
@@ -48,9 +49,9 @@ Rounds = Generator[Model, Scored, None]
 class Reduction(ABC):
     """A way to model the objective at a point. A subclass is a dataclass of its options."""
 
-    name: ClassVar[str]
+    name: str
     # A cold reduction is given no start, so whatever its reads find is the sampler's own.
-    cold: ClassVar[bool] = False
+    cold: bool = False
     encoded: ClassVar[bool] = True  # its bits hold levels, so it takes an encoding
     polish: bool = False
 

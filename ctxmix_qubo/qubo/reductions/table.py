@@ -75,13 +75,14 @@ class Table(HamiltonianOptions, Reduction):
 
     def rounds(self, task: Task, best: Best, backend: Backend) -> Rounds:
         """The same QUBO, until a read has its ground energy."""
-        qubo = self._qubo(task, backend.encoding or _DEFAULT_ENCODING)
+        qubo = self._qubo(task, backend)
         while True:
             reads, _ = yield qubo
             if qubo.at_ground(reads).any():
                 return
 
-    def _qubo(self, task: Task, encoding: str) -> Qubo:
+    def _qubo(self, task: Task, backend: Backend) -> Qubo:
+        encoding = backend.encoding or _DEFAULT_ENCODING
         space, states = task.space, task.space.states * self.lam_count
         require_state_count(states)
         weights = [register_for(encoding, levels) for levels in space.levels]
@@ -114,7 +115,7 @@ class Table(HamiltonianOptions, Reduction):
             hamiltonian=spectrum.hamiltonian,
             ground=Ground(spectrum.ground, spectrum.best_weights, bound),
             extra=Auxiliary(reduced.meanings, partial(_settle, reduced.matchers)),
-            polish=self.polish,
+            polish=not backend.own_weights,
         )
 
 

@@ -62,7 +62,7 @@ class Chip:
             raise InputError(
                 f"the QUBO has {size} variables, and {self.name} holds at most "
                 f"{self._largest_clique(size)} that are all coupled, so it was not submitted. Use "
-                "fewer models, a window two levels wide, the binary encoding, or "
+                f"{spelled('reduction', 'moves')} with no more moves than that, fewer levels, or "
                 f"{spelled('sampler', 'hybrid')}"
             )
         return [chains[:size] for chains in found]

@@ -120,7 +120,7 @@ class Ledger:
         return self._record.details() if self._record else {"jobs": 0}
 
 
-def collect(record: Record, timeout: float, config: Mapping[str, Any]) -> list[tuple[Qubo, Reads]]:
+def collect(record: Record, timeout: float, config: Mapping[str, Any]) -> dict[Qubo, Reads]:
     """Each step's decoder and reads. A job that cannot be had does not hold back the others."""
     require_positive("timeout", timeout)
     notes = _await_open_jobs(record, timeout, config)
@@ -129,7 +129,7 @@ def collect(record: Record, timeout: float, config: Mapping[str, Any]) -> list[t
     if all(samples is None for _, samples in steps):
         raise SamplerError(f"{record.path} has no answer: {notes[0]}")
     record.saved.notes += notes
-    return [(qubo, qubo.decode_all(samples)) for qubo, samples in steps if samples is not None]
+    return {qubo: qubo.decode_all(samples) for qubo, samples in steps if samples is not None}
 
 
 def _await_open_jobs(record: Record, timeout: float, config: Mapping[str, Any]) -> list[str]:

@@ -50,6 +50,23 @@ class Job(Schema, kw_only=True):
         return self.state in ("sending", "submitted")
 
 
+class Start(Schema, kw_only=True):
+    """The best point that the fit knew when it built its last round, and its energy there."""
+
+    weights: list[float]
+    energy: float
+
+    @classmethod
+    def of(cls, qubo: Qubo) -> "Start | None":
+        if qubo.anchor is None:
+            return None
+        if qubo.constrained:
+            energy = qubo.constrained.levels.quadratic.values(qubo.anchor)
+        else:
+            [energy] = qubo.decode_all(qubo.encode(qubo.anchor)).energy
+        return cls(weights=qubo.anchor.tolist(), energy=float(energy))
+
+
 class SavedRecord(Document, kw_only=True):
     KIND, VERSION = "jobs", 2
 
@@ -59,6 +76,7 @@ class SavedRecord(Document, kw_only=True):
     source: SavedSource | None
     decoders: list[SavedQubo]
     constrained: list[SavedProgram] = msgspec.field(default_factory=list)  # one each, or none
+    start: Start | None = None
     jobs: list[Job]
     notes: list[str]
 
@@ -75,6 +93,8 @@ class SavedRecord(Document, kw_only=True):
             raise ValueError("its jobs and decoders do not match")
         if len({decoder.space.names for decoder in self.decoders}) > 1:
             raise ValueError("its decoders are not of one fit")
+        if self.start and any(len(self.start.weights) != len(d.space.names) for d in self.decoders):
+            raise ValueError("its start does not match its models")
         for program, decoder in zip(self.constrained, self.decoders, strict=False):
             program.require_beside(decoder)
         for job in self.jobs:
@@ -113,6 +133,7 @@ class Record:
 
     def add_step(self, qubo: Qubo) -> None:
         self.decoders.append(qubo)
+        self.saved.start = Start.of(qubo)
         self.saved.decoders.append(SavedQubo.of(without_bits(qubo) if qubo.constrained else qubo))
         if qubo.constrained:
             self.saved.constrained.append(SavedProgram.of(qubo.constrained))
