@@ -128,6 +128,21 @@ def test_strides_shrink_to_the_finest_step(pool):
     assert solution.search.steps < 60
 
 
+@pytest.mark.parametrize(
+    ("pool", "step", "constraints"),
+    [
+        ("linear", 1 / 256, cq.Constraints(3)),
+        ("linear", 1 / 1000, cq.Constraints(3)),
+        ("log-linear", 1 / 10_000, None),
+    ],
+)
+def test_a_fine_grid_is_crossed_in_long_strides(pool, step, constraints):
+    problem, grid = make_case(2, 12, pool, 300, 2).problem(), cq.Grid(0, 1, step)
+    options = {"constraints": constraints, "proof": False}
+    found = stepwise(problem, grid, cq.Neal(16, 100, max_calls=50), **options)
+    assert found.loss < found.baselines.babai + 5e-5
+
+
 def test_an_uneven_grid_takes_domain_walls():
     case, levels = make_case(4, 3), [-0.2, 0, 0.1, 0.5, 0.6]
     solution = stepwise(case.problem(), levels)

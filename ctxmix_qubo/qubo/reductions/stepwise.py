@@ -1,6 +1,7 @@
 """The `stepwise` reduction: the paper's Hamiltonian at real size, by the sampler alone."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,7 +28,13 @@ from ctxmix_qubo.solution import NEGLIGIBLE
 from ctxmix_qubo.space.levels import LevelSets, evenly_spaced
 from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Floats, Ints
-from ctxmix_qubo.support.errors import InputError, named, require_count, require_positive
+from ctxmix_qubo.support.errors import (
+    InputError,
+    Unsatisfiable,
+    named,
+    require_count,
+    require_positive,
+)
 from ctxmix_qubo.support.options import lists_options
 from ctxmix_qubo.task import Task, no_finite_loss
 
@@ -110,9 +117,9 @@ class Stepwise(Reduction):
         hamiltonian = Hamiltonian(self.alpha or DEFAULT_ALPHA, tau=zeros)
         even = all(map(evenly_spaced, space.levels.distinct))
         encoding = backend.encoding or ("unary" if even else "domain-wall")
-        start = space.round(space.region.middle() if space.sums_to_one else zeros)
-        state, strides = _State.afresh(task, start, hamiltonian), _first_strides(space, start)
-        gain = np.inf
+        start, longest = _first_point_and_strides(space)
+        state = _State.afresh(task, start, hamiltonian)
+        gain, strides, move = np.inf, longest, zeros
         while stalls < len(_TRIES):
             near = gain < _NEAR * typical_step_cost(state.objective, _steps(space, state, strides))
             stiffness, wider = _TRIES[stalls] if near else (1, 0)
@@ -127,10 +134,17 @@ class Stepwise(Reduction):
                 state = _State.afresh(task, best.weights, hamiltonian)
             gain = earlier.objective.value - state.objective.value
             too_weak = penalty.raised_after(scored.reads)
+            last_move, move = move, state.objective.centre - earlier.objective.centre
             if gain > NEGLIGIBLE or (not earlier.finite and state is not earlier):
                 stalls = 0
+                if not space.sums_to_one and _onward(last_move, move):
+                    strides = np.minimum(2 * strides, longest)
             elif not too_weak:
-                stalls, strides = stalls + (strides.max() == 1), np.maximum(strides // 2, 1)
+                stalls += 1
+                # One model takes another's place most easily while the levels are far apart.
+                exchanging = space.limits and (strides == longest).all() and stalls < len(_TRIES)
+                if strides.max() > 1 and not exchanging:
+                    stalls, strides = 0, _divisors(strides, strides // 2)
 
     def _qubo(
         self,
@@ -215,10 +229,30 @@ def _steps(space: Space, state: _State, strides: Ints) -> Floats:
     return strides * space.levels.spacing(state.objective.centre)
 
 
-def _first_strides(space: Space, start: Floats) -> Ints:
+def _first_point_and_strides(space: Space) -> tuple[Floats, Ints]:
+    start = space.round(space.region.middle() * space.sums_to_one)
     spacing = space.levels.spacing(start)
-    levels_per_step = _FIRST_STEP / np.where(spacing > 0, spacing, np.inf)
-    return 1 << np.log2(np.clip(levels_per_step, 1, space.levels.sizes)).astype(int)
+    per_unit = 1 / np.where(spacing > 0, spacing, np.inf)
+    most = np.clip(_FIRST_STEP * per_unit + 1e-6, 1, space.levels.sizes).astype(int)
+    if space.sums_to_one and space.limits:
+        # A round also offers 0. Unless every level is whole strides from it, the penalty on the
+        # sum must tell single levels apart, and grows too steep to anneal.
+        strides = _divisors(per_unit.round().astype(int), most)
+        coarse = [own[::-stride][::-1] for own, stride in zip(space.levels, strides, strict=True)]
+        with suppress(Unsatisfiable):
+            return space.on_levels(LevelSets(coarse)).round(space.region.middle()), strides
+    return start, 1 << np.log2(most).astype(int)
+
+
+def _divisors(numbers: Ints, limits: Ints) -> Ints:
+    """The greatest divisor of each number, up to its limit."""
+    pairs = zip(numbers.tolist(), limits.tolist(), strict=True)
+    return np.array([next((d for d in range(most, 1, -1) if n % d == 0), 1) for n, most in pairs])
+
+
+def _onward(first: Floats, second: Floats) -> bool:
+    """Whether two moves went much the same way, so that one twice as long might have done."""
+    return bool(first @ second > np.linalg.norm(first) * np.linalg.norm(second) / 2)
 
 
 def _lam_step(hamiltonian: Hamiltonian, state: _State, gain: float) -> float:
