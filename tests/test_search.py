@@ -64,6 +64,17 @@ def test_an_outlier_gets_the_one_model_that_explains_it():
     assert found.loss < best.loss + 1e-4 < found.search.stages["sampler"] - 1e-3
 
 
+def test_under_a_limit_an_outlier_keeps_its_model_and_the_rest_are_exchanged():
+    rng = np.random.default_rng(0)
+    widths = np.geomspace(0.3, 40, 20)
+    samples = rng.normal(size=2000) * rng.choice([0.4, 1, 2, 4], 2000, p=[0.3, 0.4, 0.2, 0.1])
+    samples[0] = 60
+    problem = cq.Problem.from_likelihoods(np.exp(-0.5 * (samples[:, None] / widths) ** 2) / widths)
+    grid, limit = cq.Grid(0, 1, 1 / 256), cq.Constraints(4)
+    best = cq.fit(problem, grid, constraints=limit, proof=True)
+    assert unproved(problem, grid, limit).loss == pytest.approx(best.loss, abs=1e-9)
+
+
 def greedy_loss(problem, grid, costs, budget, power):
     """Forward selection by gain over cost to this power, and then the best grid point."""
     chosen, loss = [], problem.loss(np.zeros(len(costs)))

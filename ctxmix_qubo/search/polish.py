@@ -29,6 +29,8 @@ def polish(incumbent: Incumbent, optimum: Optimum) -> None:
             descend(incumbent, quadratic)
         if before - incumbent.rank < NEGLIGIBLE and _misled(incumbent, optimum):
             wander(incumbent, visited)
+            if before - incumbent.rank < NEGLIGIBLE:
+                swaps.hand_over(quadratic)
         if before - incumbent.rank < NEGLIGIBLE or incumbent.settled(optimum):
             return
 

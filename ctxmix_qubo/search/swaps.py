@@ -15,7 +15,9 @@ from ctxmix_qubo.loss.objective import Expansion
 from ctxmix_qubo.search.incumbent import Incumbent
 from ctxmix_qubo.search.steps import DISTRUST, decode
 from ctxmix_qubo.space.babai import Elimination, restricted
+from ctxmix_qubo.space.levels import LevelSets
 from ctxmix_qubo.space.simplex import SUM_TOLERANCE
+from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Floats, Ints
 
 Choice = tuple[int, ...]
@@ -25,6 +27,7 @@ _STEEP = 100  # next to a linear pool's zero, a Newton step gains far less than 
 _ROUGH = 1e-3  # nats: the doubt that an estimate may keep, where more steps are cheap
 _MOST_REFITS = 16
 _SHORTLIST = 3  # additions that are refitted at each step of forward selection
+_HEIRS = 2
 _BEAM = 64
 
 
@@ -65,6 +68,28 @@ class Swaps:
                 return
             refitted = self._try(choice, quadratic)
             error = max(error, abs(refitted - predicted[choice]) if tried else 0)
+
+    def hand_over(self, quadratic: Expansion) -> None:
+        """Refit with each model's best heirs: those to which its whole share passes at least loss.
+
+        A quadratic knows little of a step so long, so it only draws up the shortlist.
+        """
+        if not (self._space.sums_to_one and self._space.limits):
+            return
+        weights, before = self._incumbent.weights, self._incumbent.rank
+        used = np.flatnonzero(weights)
+        count = max(self._incumbent.affordable // len(used), _HEIRS)
+        for leaving in sorted(used[~self._space.forced[used]], key=lambda model: -weights[model]):
+            base = tuple(used[used != leaving].tolist())
+            heirs = np.setdiff1d(self._able_to_join(base), leaving)
+            points = np.tile(weights, (len(heirs), 1))
+            points[:, leaving], points[np.arange(len(heirs)), heirs] = 0, weights[leaving]
+            listed = np.argsort(quadratic.values(points), kind="stable")[:count]
+            losses = self._objective.values(points[listed]) if len(heirs) else []
+            for heir in heirs[listed[np.argsort(losses)[:_HEIRS]]].tolist():
+                self._try(_joined(base, heir), quadratic)
+            if self._incumbent.rank < before:
+                return
 
     def select_forward(self, quadratic: Expansion) -> None:
         """Under a budget, build choices from nothing: no swap trades several models for one."""
@@ -170,15 +195,33 @@ class Swaps:
         estimate, best, models = self._estimate(choice, quadratic), self._incumbent, list(choice)
         if choice not in self._tried and estimate.value - estimate.doubt < best.value:
             self._tried.add(choice)
-            local = Incumbent(self._select(choice), self._space.select(np.array(models)))
-            optimum = minimise(local.objective, local.space.region, estimate.weights, 1e-3)
-            if optimum.lower_bound < best.value:
+            for space in _spaces_to_try(self._space.select(np.array(models)), estimate.weights):
+                local, region = Incumbent(self._select(choice), space), space.region
+                optimum = minimise(local.objective, region, region.project(estimate.weights), 1e-3)
+                if optimum.lower_bound >= best.value:
+                    break
                 decode(local, optimum.expansion, best.value, _BEAM)
-            if local.rank < best.rank:
-                weights = np.zeros(len(best.weights))
-                weights[models] = local.weights
-                best.know(weights, local.value)
+                if local.rank < best.rank:
+                    weights = np.zeros(len(best.weights))
+                    weights[models] = local.weights
+                    best.know(weights, local.value)
         return estimate.value
+
+
+def _spaces_to_try(space: Space, weights: Floats) -> Iterator[Space]:
+    """The space; and then, with each share that lies below its first level held above 0.
+
+    Such a share may be all that explains a rare event, and a quadratic would round it away.
+    """
+    yield space
+    levels = space.levels
+    slight = (weights > 0) & (levels.zero == 0) & (levels.below(weights) == 0) & (levels.sizes > 1)
+    if space.sums_to_one and slight.any():
+        raised = LevelSets(
+            [own[1:] if lift else own for own, lift in zip(levels, slight, strict=True)]
+        )
+        if raised.low.sum() <= 1:
+            yield space.on_levels(raised)
 
 
 def _joined(chosen: Choice, model: int) -> Choice:
