@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ctxmix_qubo.loss.objective import Expansion
-from ctxmix_qubo.qubo.terms import typical_step_cost
+from ctxmix_qubo.qubo.terms import flat_across_plane, typical_step_cost
 from ctxmix_qubo.space.levels import LevelSets
 from ctxmix_qubo.space.space import Space
 from ctxmix_qubo.support.arrays import Floats
@@ -27,19 +27,12 @@ class LevelModel:
 
     @cached_property
     def lowest(self) -> Expansion:
-        """The quadratic around its continuous minimum, limits aside.
-
-        In the linear pool its slope and curvature across the plane Σw = 1 are taken out. That
-        changes no feasible value, and leaves the penalty on the sum nothing to fight.
-        """
+        """The quadratic around its continuous minimum, limits aside."""
         region = self.space.region
         lowest = self.quadratic.moved(region.minimise(self.quadratic, ridge=1e-6))
         if not self.space.sums_to_one:
             return lowest
-        means = lowest.hessian.mean(axis=0)
-        hessian = lowest.hessian - means - means[:, None] + means.mean()
-        gradient = lowest.gradient - region.multiplier(lowest.centre, lowest.gradient)
-        return replace(lowest, gradient=gradient, hessian=hessian)
+        return flat_across_plane(lowest, region.multiplier(lowest.centre, lowest.gradient))
 
     @cached_property
     def step_cost(self) -> float:

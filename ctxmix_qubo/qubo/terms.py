@@ -1,6 +1,7 @@
 """A QUBO under construction: registers laid out in bits, and the terms on them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -22,6 +23,16 @@ def require_variable_count(count: int) -> None:
             f"the QUBO would have {count:,} variables, past the limit of {MOST_VARIABLES:,}; use "
             "fewer models or levels, the binary encoding, or the levels sampler"
         )
+
+
+def flat_across_plane(quadratic: Expansion, common_slope: float) -> Expansion:
+    """The same on the plane Σw = 1, without this slope or any curvature across it.
+
+    That leaves the penalty on the sum nothing to fight.
+    """
+    means = quadratic.hessian.mean(axis=0)
+    hessian = quadratic.hessian - means - means[:, None] + means.mean()
+    return replace(quadratic, gradient=quadratic.gradient - common_slope, hessian=hessian)
 
 
 def step_costs(quadratic: Expansion, spacing: Floats) -> Floats:

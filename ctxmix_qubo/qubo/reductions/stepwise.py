@@ -23,7 +23,7 @@ from ctxmix_qubo.qubo.reductions.base import (
     penalty_scale_option,
     width_option,
 )
-from ctxmix_qubo.qubo.terms import Terms, typical_step_cost
+from ctxmix_qubo.qubo.terms import Terms, flat_across_plane, typical_step_cost
 from ctxmix_qubo.solution import NEGLIGIBLE
 from ctxmix_qubo.space.levels import LevelSets, evenly_spaced
 from ctxmix_qubo.space.space import Space
@@ -161,7 +161,9 @@ class Stepwise(Reduction):
         lam = register_for(encoding, state.lam + reach.lam_step * reach.offsets)
         code = RegisterCode(weights.registers, lam)
         terms = Terms(code.registers, len(weights.auxiliary.meanings))
-        objective = _along_plane(state.objective) if window.sums_to_one else state.objective
+        objective = state.objective
+        if window.sums_to_one:
+            objective = flat_across_plane(objective, objective.gradient @ anchor)
         steps = _steps(task.space, state, reach.strides)
         quadratic = hamiltonian.expansion(state.lam, _softened(objective, steps, reach.stiffness))
         floor = terms.add_quadratic(quadratic, [own.levels for own in code.registers])
@@ -196,16 +198,6 @@ def _lowest(task: Task, hamiltonian: Hamiltonian, state: _State, scored: Scored)
     lams, objectives = np.append(state.lam, reads.lam), np.append(state.objective.value, values)
     read = int(hamiltonian.energies(lams, objectives, 0).argmin()) - 1
     return state if read < 0 else _State.at(task, reads.weights[read], float(reads.lam[read]))
-
-
-def _along_plane(objective: Expansion) -> Expansion:
-    """The same on the plane Σw = 1, and flat across it, so that no penalty has to fight it."""
-    means = objective.hessian.mean(axis=0)
-    return replace(
-        objective,
-        gradient=objective.gradient - objective.gradient @ objective.centre,
-        hessian=objective.hessian - means - means[:, None] + means.mean(),
-    )
 
 
 def _softened(objective: Expansion, steps: Floats, stiffness: float) -> Expansion:
