@@ -81,6 +81,8 @@ def test_a_summary_takes_medians_at_the_quickest_sweeps():
     assert (summary.row.sweeps, summary.problems) == (10, 5)
     assert summary.p_best_weights == (0.5, 0.1, 1)
     assert summary.tts == pytest.approx((time_to_solution(0.5, 10), 1, time_to_solution(0.1, 10)))
+    [few] = cq.Comparison((row(0, 1, 100), row(1, 1, 100))).summary()
+    assert few.p_best_weights == pytest.approx((1, *binomtest(100, 100).proportion_ci()))
 
 
 @pytest.mark.parametrize("name", ["rows.csv", "rows.json"])
@@ -166,3 +168,6 @@ def test_the_command(command):
     assert "domain-wall" in Path("study.svg").read_text()
     assert "printed keep=None α=0.1" in command.text(*words)
     assert "submit jobs" in command.error("compare", "--samplers", "qpu")
+    assert "without --plot" in command.error("compare", "--against", "models")
+    assert "--alphas cannot" in command.error("compare", "--reductions", "window", "--alphas", 1)
+    assert "--sweeps must" in command.error("compare", "--sweeps", 0)

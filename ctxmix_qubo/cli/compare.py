@@ -6,16 +6,20 @@ ctxmix-qubo compare --bytes README.md --models 3 --levels 4 --reductions window 
 
 from ctxmix_qubo.cli import inputs, methods, outputs
 from ctxmix_qubo.cli.flags import Command, Given, among, flags_of_verb
+from ctxmix_qubo.problem.layout import refuse
 from ctxmix_qubo.study.comparison import Comparison
 from ctxmix_qubo.study.crossing import compare
+from ctxmix_qubo.study.plots import SIZES
 
 _AXES = ("encodings", "reductions", "samplers", "levels", "models", "alphas", "penalty_scales")
 _OPTIONS = flags_of_verb(compare, *_AXES, "sweeps", "instances", "num_reads", "seed")
-_AGAINST = flags_of_verb(Comparison.plot, "against")
+_AGAINST = {"against": flags_of_verb(Comparison.plot, "against")["against"] | {"choices": SIZES}}
 
 
 def run(given: Given) -> None:
     source = inputs.source({name: own for name, own in given.items() if name not in _OPTIONS})
+    if "plot" not in given:
+        refuse(among(given, _AGAINST), "without --plot")
     outputs.check(given, source.files() if source else ())
     problem = source.read()[0] if source else None
     grid, options = inputs.grid(given, problem), among(given, _OPTIONS, ["output"])

@@ -12,6 +12,7 @@ from msgspec import structs
 
 from ctxmix_qubo.api.plan import REDUCTIONS, as_sampler
 from ctxmix_qubo.problem import Problem
+from ctxmix_qubo.problem.layout import refuse
 from ctxmix_qubo.problem.synthetic import synthetic_problem
 from ctxmix_qubo.qubo.encodings import ENCODINGS
 from ctxmix_qubo.qubo.reductions.base import Backend, Reduction
@@ -24,7 +25,7 @@ from ctxmix_qubo.space.space import GridLike
 from ctxmix_qubo.study.comparison import Comparison
 from ctxmix_qubo.study.rows import Row, load_rows, save_rows
 from ctxmix_qubo.study.trials import Instance
-from ctxmix_qubo.support.errors import InputError, require_choice, require_count
+from ctxmix_qubo.support.errors import InputError, named, require_choice, require_count
 from ctxmix_qubo.support.files import Json, PathLike
 from ctxmix_qubo.support.parallel import serial_blas
 from ctxmix_qubo.support.progress import track
@@ -116,8 +117,10 @@ def compare(
     require_count("seed", seed, least=0)
     for encoding in (encodings := _listed(encodings)):
         require_choice("encoding", encoding, ENCODINGS)
+    for count in (sweeps := _listed(sweeps)):
+        require_count(f"each of {named('sweeps')}", count)
     variants = _variants(*map(_listed, (reductions, alphas, penalty_scales)))
-    axes = _Axes(variants, encodings, _listed(samplers), _listed(sweeps), num_reads, seed)
+    axes = _Axes(variants, encodings, _listed(samplers), sweeps, num_reads, seed)
     runners = [axes.runners(given, 1)[0] for given in axes.samplers]
     if not all(own.uses_bits for own in runners) and all(own.needs_bits for own in variants):
         raise InputError("the levels sampler anneals only a window; add that reduction")
@@ -172,6 +175,12 @@ def _variants(
             own = _NAMED[own]
         keeps = [getattr(own, "keep", None), None]
         variants += _varied([own], penalty_scale=scales, alpha=alphas, keep=keeps)
+    for option, field, values in (
+        ("alphas", "alpha", alphas),
+        ("penalty_scales", "penalty_scale", scales),
+    ):
+        if values and not any(hasattr(own, field) for own in variants):
+            refuse([option], "with these reductions")
     return list(dict.fromkeys(variants))
 
 
@@ -193,22 +202,22 @@ def _instances(
     seeds: range,
 ) -> Iterator[Instance]:
     if grid is not None and levels:
-        raise InputError("give a grid or numbers of levels, not both")
+        raise InputError(f"give a grid or {named('levels')}, not both")
     for size in models or ((problem.n_models,) if problem else (2, 3, 4)):
-        require_count("each of models", size)
+        require_count(f"each of {named('models')}", size)
         if problem is None:
-            named = {f"suite-{seed}": synthetic_problem(size, seed=seed) for seed in seeds}
+            problems = {f"suite-{seed}": synthetic_problem(size, seed=seed) for seed in seeds}
         elif size > problem.n_models:
             raise InputError(f"the problem has {problem.n_models} models, not {size}")
         else:
             whole = size == problem.n_models
-            named = {"input": problem if whole else problem.select(problem.names[:size])}
-        for width, label in product([0] if grid is not None else levels or (4, 8), named):
+            problems = {"input": problem if whole else problem.select(problem.names[:size])}
+        for width, label in product([0] if grid is not None else levels or (4, 8), problems):
             if grid is not None:
-                yield Instance(label, Task.of(named[label], grid, constraints))
+                yield Instance(label, Task.of(problems[label], grid, constraints))
             else:
-                require_count("each of levels", width, least=2)
-                yield Instance(label, Task.coarse(named[label], constraints, width))
+                require_count(f"each of {named('levels')}", width, least=2)
+                yield Instance(label, Task.coarse(problems[label], constraints, width))
 
 
 def _trials(instance: Instance, axes: _Axes) -> Iterator[_Trial]:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_SIZES = ("models", "levels")
+SIZES = ("models", "levels")
 _MARKERS = "osDPX*h"
 _DASHES = ("-", "--", "-.")
 
@@ -25,10 +25,10 @@ def plot(summaries: Sequence[Summary], path: PathLike | None, against: str | Non
     columns = grouped((own for own in summaries if own not in controls), lambda s: s.row.reduction)
     if not columns:
         raise InputError("there is nothing to plot: every row was skipped")
-    sizes = {size: sorted({getattr(own.row, size) for own in summaries}) for size in _SIZES}
-    against = against or max(_SIZES, key=lambda size: len(sizes[size]))
-    require_choice("size to plot against", against, _SIZES)
-    [other] = set(_SIZES) - {against}
+    sizes = {size: sorted({getattr(own.row, size) for own in summaries}) for size in SIZES}
+    against = against or max(SIZES, key=lambda size: len(sizes[size]))
+    require_choice("size to plot against", against, SIZES)
+    [other] = set(SIZES) - {against}
 
     def line(own: Summary) -> tuple[str, str]:
         return own.row.sampler + varied_settings(own.row, summaries), own.row.encoding

@@ -10,12 +10,14 @@ from ctxmix_qubo.study.rows import Row
 from ctxmix_qubo.study.statistics import least_median_interval
 from ctxmix_qubo.support.arrays import Floats
 
+_ENOUGH_TO_RESAMPLE = 5  # problems; even the whole range of fewer often misses their median
+
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 
 class Median(NamedTuple):
-    """With its 95% interval: over the problems if there are several, and else over the tries."""
+    """With its 95% interval: a bootstrap over the problems, or the span of a few problems' own."""
 
     value: float
     low: float
@@ -56,6 +58,10 @@ def _column(rows: Sequence[Row], name: str, missing: float = np.inf) -> Floats:
     return np.array([missing if (own := getattr(row, name)) is None else own for row in rows])
 
 
+def _span(rows: Sequence[Row], low: str, high: str) -> tuple[float, float]:
+    return float(_column(rows, low).min()), float(_column(rows, high).max())
+
+
 def _summary(rows: Sequence[Row]) -> Summary:
     settings = list(grouped(rows, lambda row: row.sweeps).values())
     settings = [own for own in settings if len(own) == max(map(len, settings))]
@@ -65,12 +71,12 @@ def _summary(rows: Sequence[Row]) -> Summary:
 
     best = min(settings, key=merit)
     row, chances, (seconds, excess) = best[0], _column(best, "p_best_weights"), merit(best)
-    if len(best) > 1:
+    if len(best) >= _ENOUGH_TO_RESAMPLE:
         chance_interval = least_median_interval(chances[None])
         time_interval = least_median_interval(np.array([_column(own, "tts") for own in settings]))
     else:
-        chance_interval = (row.p_best_low or 0, row.p_best_high or 0)
-        time_interval = (row.tts_low or np.inf, row.tts_high or np.inf)
+        chance_interval = _span(best, "p_best_low", "p_best_high")
+        time_interval = _span(best, "tts_low", "tts_high")
     valid, ground = (np.median(_column(best, name, np.nan)) for name in ("valid_share", "p_ground"))
     return Summary(
         row=row,
