@@ -104,7 +104,9 @@ def test_the_proof_judges_the_reads_and_does_not_replace_them():
     assert np.abs(short.weights).max() == 1 / 8
     assert not short.proven
     assert short.gap == pytest.approx(short.loss - best.loss, abs=1e-8)
-    assert stepwise(problem, EIGHTHS).proven
+    assert f"better by {short.gap:.2g} nats" in short.notes[0]
+    whole = stepwise(problem, EIGHTHS)
+    assert (whole.proven, whole.notes) == (True, ())
 
 
 def test_every_pool_and_limit_against_enumeration():
@@ -155,8 +157,10 @@ def test_an_uneven_grid_takes_domain_walls():
 def test_a_start_of_infinite_loss_is_left():
     likelihoods = np.random.default_rng(0).uniform(0.5, 1, (50, 8))
     likelihoods[0, :7] = 0
-    solution = stepwise(cq.Problem.from_likelihoods(likelihoods), cq.Grid(0, 1, 1 / 4))
-    assert solution.weights[7] > 0
+    problem, grid = cq.Problem.from_likelihoods(likelihoods), cq.Grid(0, 1, 1 / 4)
+    assert stepwise(problem, grid).weights[7] > 0
+    with pytest.raises(cq.SamplerError, match="probability 0"):
+        stepwise(problem, grid, cq.Random(num_reads=1, max_calls=1))
 
 
 def test_the_command_shows_and_plots_the_rounds(command):

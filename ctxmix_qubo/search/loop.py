@@ -14,8 +14,9 @@ from ctxmix_qubo.samplers.base import Run
 from ctxmix_qubo.search.incumbent import Incumbent
 from ctxmix_qubo.search.polish import polish
 from ctxmix_qubo.search.proof import Prover
-from ctxmix_qubo.solution import Round, Solution, Stage
+from ctxmix_qubo.solution import TIE, Round, Search, Solution, Stage
 from ctxmix_qubo.support.arrays import Floats
+from ctxmix_qubo.support.errors import SamplerError, spelled
 from ctxmix_qubo.support.progress import track
 from ctxmix_qubo.task import Task, no_finite_loss
 
@@ -72,12 +73,18 @@ def search(task: Task, method: Method, run: Run, hint: Floats | None = None) -> 
     stages["proof"] = answer.value
     if answer.weights is None or np.isinf(judged.value):
         raise no_finite_loss()
+    if np.isinf(answer.value):
+        raise SamplerError(
+            f"each valid sample of the {report.reads:,} gives probability 0 to some outcome; take "
+            f"more reads, use the default reduction, or set {spelled('floor')}"
+        )
 
     found_by = next(stage for stage, value in stages.items() if value == answer.value)
     report = structs.replace(report, found_by=found_by, stages=stages)
     solution = task.solution(answer.weights, report, answer.value, lower_bound)
     samples = tuple(reads.samples for reads in sampled.reads if reads.samples is not None)
-    return replace(solution, samples=samples).with_notes(*_notes(solution, method.prover))
+    notes = _notes(report, method.prover, missed=answer.value - judged.value)
+    return replace(solution, samples=samples).with_notes(*notes)
 
 
 def start(task: Task, reduction: Reduction, hint: Floats | None = None) -> Incumbent:
@@ -126,9 +133,10 @@ def _prove(task: Task, prover: Prover, incumbent: Incumbent, sampled: Sampled) -
     return prover.prove(incumbent, task.optimum)
 
 
-def _notes(solution: Solution, prover: Prover) -> list[str]:
-    report, notes = solution.search, []
-    assert report is not None
+def _notes(report: Search, prover: Prover, missed: float) -> list[str]:
+    notes = []
+    if missed > TIE:
+        notes.append(f"These are the sampler's weights. Others are better by {missed:.2g} nats.")
     if report.reached_ground_state is False:
         notes.append(f"The sampler missed the ground state in {report.reads:,} reads.")
         if report.found_by == "proof":

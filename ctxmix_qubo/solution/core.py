@@ -189,7 +189,7 @@ class Solution:
         return information(problem.floored_as(self.form), weights)
 
     def plot(self, path: PathLike | None = None) -> "Figure":
-        """Draw each round's best read: its loss and, where λ has bits, its energy, λ and S."""
+        """Draw each round's best read: its objective and, where λ has bits, its energy, λ and S."""
         if not (self.search and self.search.rounds and self.baselines):
             raise InputError("there are no rounds to plot: no sampler was scored on the data")
         return plot_rounds(self.search.rounds, self.baselines, path)

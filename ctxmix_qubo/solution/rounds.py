@@ -12,11 +12,11 @@ from ctxmix_qubo.support.plotting import COLOURS, drawing
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_OF_THE_HAMILTONIAN = {"energy": "energy H", "lam": "λ", "total": "S"}
+_OF_THE_HAMILTONIAN = {"energy": "energy H", "lam": "centred λ", "total": "S"}
 
 
 def rounds_table(rounds: Sequence[Round]) -> list[list[str]]:
-    rows = [["round", "bits", "valid", "loss", *_OF_THE_HAMILTONIAN.values()]]
+    rows = [["round", "bits", "valid", "objective", *_OF_THE_HAMILTONIAN.values()]]
     for number, own in enumerate(rounds, 1):
         figures = (getattr(own, name) for name in ("objective", *_OF_THE_HAMILTONIAN))
         cells = ["-" if figure is None else f"{figure:.6f}" for figure in figures]
@@ -41,7 +41,7 @@ def plot_rounds(rounds: Sequence[Round], known: Baselines, path: PathLike | None
         ):
             if value is not None and floor < value < np.inf:
                 first.axhline(value - floor, color=colour, linestyle=dashes, label=label)
-        first.set(title="loss above the continuous optimum (nats)")
+        first.set(title="objective above the continuous optimum (nats)")
         first.set_yscale("log" if (series("objective") > floor).all() else "linear")
         first.legend()
         for axes, (name, title) in zip(rest, others.items(), strict=True):
