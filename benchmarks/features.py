@@ -147,12 +147,12 @@ def run(settings: Settings) -> None:
     rows = (
         (
             label,
-            seconds(timed(work, 3, budget=4).seconds),
+            seconds(timed(work, 3, budget=2).seconds),
             f"{traced_megabytes(work):.0f}",
-            seconds(timed(partial(output, COMMAND, *words), 3, budget=4).seconds),
+            seconds(timed(partial(output, COMMAND, *words), 3, budget=2).seconds),
             f"{process_megabytes(COMMAND, *words):.0f}",
         )
-        for label, work, words in features(settings)
+        for label, work, words in list(features(settings))[:: 7 if settings.quick else 1]
     )
     table("Each feature", ("feature", "Python", "MB allocated", "command", "MB"), rows)
     table(

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import psutil
 
 COMMAND = str(Path(sys.executable).with_name("ctxmix-qubo"))
+most_seconds = math.inf  # to spend on repeating one measurement; a quick run lowers it
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def once(work: Callable[[], Any]) -> Timed:
 
 def timed(work: Callable[[], Any], repeats: int = 5, budget: float = 10) -> Timed:
     """The median of the runs after a first that warms caches; fewer runs where they are slow."""
-    first = once(work)
+    first, budget = once(work), min(budget, most_seconds)
     runs = [once(work) for _ in range(min(repeats, int(budget / first.seconds)))] or [first]
     return Timed(statistics.median(run.seconds for run in runs), runs[-1].result)
 

@@ -22,8 +22,9 @@ def calgary(settings: Settings, name: str, length: int) -> bytes:
 
 
 def samples(settings: Settings, contexts: int) -> Iterator[tuple[str, cq.Problem]]:
-    for name in SAMPLES[:: 3 if settings.quick else 1]:
-        yield name, cq.Problem.from_bytes(calgary(settings, name, 16_000), contexts)
+    for name in SAMPLES[:1] if settings.quick else SAMPLES:
+        data = calgary(settings, name, 4000 if settings.quick else 16_000)
+        yield name, cq.Problem.from_bytes(data, contexts)
 
 
 def five_priors(settings: Settings, target: str = "paper1") -> cq.Problem:

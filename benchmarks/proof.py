@@ -92,7 +92,7 @@ def linear_rows(settings: Settings) -> Iterator[tuple]:
         ours = timed(partial(fit, likelihoods, parts))
         row = f"{ours.result.loss:.8f}", verdict(ours.result), seconds(ours.seconds), *[""] * 4
         if parts == 32:
-            theirs = once(partial(scip_linear, likelihoods, parts, 2 if settings.quick else 60))
+            theirs = once(partial(scip_linear, likelihoods, parts, 1 if settings.quick else 60))
             row = beside_scip(flu, ours, theirs, parts)
         yield f"FluSight, 1/{parts}", *row
     mashr = np.load(settings.data / "mixsqp" / "mashr.npz")["likelihoods"]
@@ -124,7 +124,7 @@ def small_rows(settings: Settings) -> Iterator[tuple]:
 
 
 def subset_rows(settings: Settings) -> Iterator[tuple]:
-    for name, problem in list(inputs.samples(settings, 64))[settings.quick :]:
+    for name, problem in inputs.samples(settings, 64):
         default = timed(partial(fit_bits, problem, SIXTEENTHS, 6, "auto"), 1)
         elapsed, best = once(partial(fit_bits, problem, SIXTEENTHS, 6, True))
         peer = with_abess(np.asfortranarray(problem.rows.values, float), problem.rows.outcomes, [6])
@@ -135,7 +135,7 @@ def subset_rows(settings: Settings) -> Iterator[tuple]:
 
 def weight_rows(settings: Settings) -> Iterator[tuple]:
     for count in (32, 48, 64)[: 1 if settings.quick else 3]:
-        for name, problem in list(inputs.samples(settings, count))[: 1 if settings.quick else 6]:
+        for name, problem in inputs.samples(settings, count):
             default = timed(partial(fit_bits, problem, EIGHTHS, None, "auto"), 1)
             proof = True if count < 64 else cq.Proof(seconds=3)
             elapsed, best = once(partial(fit_bits, problem, EIGHTHS, None, proof))

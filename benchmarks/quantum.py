@@ -112,7 +112,7 @@ def run(settings: Settings) -> None:
         "QuTiP, reduced, Kraus operators": (reduced_space(grand, elementwise=False), steps // 10),
         "QuTiP, reduced, our elementwise product": (reduced_space(grand, elementwise=True), steps),
     }
-    for name, (step, count) in peers.items():
+    for name, (step, count) in list(peers.items())[settings.quick :]:
         elapsed, state = timed(lambda s=step, c=count: evolved(s, grand.qubits, c), 3)
         difference = np.abs(state.full() - ours(count)).max()
         rows.append(
@@ -125,7 +125,10 @@ def run(settings: Settings) -> None:
     )
 
     rows = []
-    for qubits, method in ((10, "density"), (14 if settings.quick else 20, "trajectories")):
+    for qubits, method in (
+        (8 if settings.quick else 10, "density"),
+        (14 if settings.quick else 20, "trajectories"),
+    ):
         elapsed, memory = once(
             lambda q=qubits, m=method: process_megabytes(sys.executable, "-c", MEMORY, q, m)
         )

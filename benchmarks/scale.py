@@ -74,7 +74,7 @@ def on_bytes(data: bytes) -> Iterator[tuple]:
 
 
 def run(settings: Settings) -> None:
-    most = settings.size(4_000_000)
+    most = 80_000 if settings.quick else 4_000_000
     sizes = [most // 1000, most // 100, most // 10, most]
     header = ("job", *(f"{size:,}" for size in sizes), "worst tenfold")
     table("32 models, by the number of events", header, by_events(sizes, settings.seed))
@@ -83,5 +83,5 @@ def run(settings: Settings) -> None:
         ("command", "loss", "time", "other MB"),
         from_a_file(settings, most),
     )
-    data = inputs.calgary(settings, "book2", settings.size(500_000))
+    data = inputs.calgary(settings, "book2", 10_000 if settings.quick else 500_000)
     table(f"64 contexts on {len(data) // 1000} kB", ("job", "time", "MB allocated"), on_bytes(data))

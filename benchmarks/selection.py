@@ -99,7 +99,9 @@ def run(settings: Settings) -> None:
 
 
 def against_relax(settings: Settings) -> None:
-    large = cq.Problem.from_bytes(inputs.calgary(settings, "book2", settings.size(125_000)), 256)
+    large = cq.Problem.from_bytes(
+        inputs.calgary(settings, "book2", 2000 if settings.quick else 125_000), 256
+    )
     rng = np.random.default_rng(settings.seed)
     bits = rng.integers(2, size=2000)
     logits = rng.normal(size=(2000, 1000)) + np.outer(2 * bits - 1, rng.uniform(0, 0.3, 1000))

@@ -24,11 +24,11 @@ def run(settings: Settings) -> None:
         "`fit`: the NBA table": (["fit", games, *inputs.as_flags(options)], sklearn),
     }
     rows = []
-    for label, (words, script) in jobs.items():
+    for label, (words, script) in list(jobs.items())[: 2 if settings.quick else None]:
         pair = [COMMAND, *words], [sys.executable, "-c", script]
         rounds = [
             [once(lambda w=w: output(*w)).seconds for w in pair]
-            for _ in range(4 if settings.quick else 10)
+            for _ in range(2 if settings.quick else 8)
         ]
         ours, theirs = (statistics.median(times) for times in zip(*rounds[1:], strict=True))
         rows.append((label, seconds(ours), f"`{script}`", seconds(theirs), f"{ours / theirs:.2f}"))

@@ -5,13 +5,11 @@ Peers are handed the polynomial of the capped Hamiltonian for free, and their tu
 
 import itertools
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
-from operator import mul
+from functools import partial
 
 import dimod
 import numpy as np
 import openjij
-import pyqubo
 
 import ctxmix_qubo as cq
 from benchmarks import inputs
@@ -90,25 +88,6 @@ def make_quadratic(terms: Polynomial, ground: np.ndarray, gap: float) -> tuple:
     return unit.num_variables, build, *found
 
 
-def with_pyqubo(terms: Polynomial, ground: np.ndarray, gap: float) -> tuple:
-    labels = [f"x{i}" for i in range(len(ground))]
-
-    def build() -> tuple:
-        bits = [pyqubo.Binary(label) for label in labels]
-        parts = [reduce(mul, (bits[i] for i in key), value) for key, value in terms.items()]
-        while len(parts) > 1:  # a balanced sum, since a long chain overflows PyQUBO's stack
-            parts = [sum(parts[i + 1 : i + 2], parts[i]) for i in range(0, len(parts), 2)]
-        model = parts[0].compile(strength=pyqubo.Placeholder("strength"))
-        return model, model.to_bqm(feed_dict={"strength": 1.0})
-
-    elapsed, (model, bqm) = once(build)
-    scale = max(map(abs, terms.values()))
-    found = tuned_neal(
-        lambda s: model.to_bqm(feed_dict={"strength": s}), labels, ground, scale, gap
-    )
-    return bqm.num_variables, elapsed, *found
-
-
 def with_openjij(terms: Polynomial, ground: np.ndarray, gap: float) -> tuple:
     def sample(reads: int, **options: float) -> dimod.SampleSet:
         return openjij.SASampler().sample_hubo(
@@ -158,7 +137,6 @@ def rows(settings: Settings) -> Iterator[tuple]:
         "`stepwise` → neal": lambda: ours,
         "`table`, `keep=None` → neal": partial(exact_table, problem, grid),
         "`make_quadratic` → neal": partial(make_quadratic, *shared),
-        "PyQUBO → neal": partial(with_pyqubo, *shared),
         "OpenJij, higher order": partial(with_openjij, *shared),
     }
     for name, measure in methods.items():

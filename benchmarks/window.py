@@ -39,7 +39,7 @@ def many_models(settings: Settings) -> Iterator[tuple]:
     """On text and an image that the six samples do not hold. No proof is reached at this size."""
     grid, sources = cq.Grid(-8, 8, 1 / 8), ("pic", "book1", "book2")[: 1 if settings.quick else 3]
     for name in sources:
-        data = inputs.calgary(settings, name, 416_000)[-16_000:]
+        data = inputs.calgary(settings, name, 416_000)[-4000 if settings.quick else -16_000 :]
         for models in (128,) if settings.quick else (128, 256):
             problem = cq.Problem.from_bytes(data, models)
             fit = partial(cq.fit, problem, grid, proof=False)
