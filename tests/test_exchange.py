@@ -173,7 +173,7 @@ def sample_files(energy):
     return {
         "spaced.txt": " ".join(map(str, BITS)),
         "unspaced.txt": "# reads\r\n101100\r\n",
-        "spins.csv": "+1,-1,1,1,-1,-1\n",
+        "spins.csv": "sep=,\n+1,-1,1,1,-1,-1\n",
         "near.txt": " ".join(map(str, near)),
         "labelled.csv": f"{','.join(shuffled)}\n{','.join(map(str, shuffled.values()))}\n",
         "numbered.csv": "5,2,0,3,4,1\n0,1,1,1,0,0\n",
@@ -212,6 +212,7 @@ def test_samples_as_solvers_save_them(qubo, encoding):
         ("a.txt", "1 0 1 1 0 -1", "only 0 and 1"),
         ("a.txt", "1 0 1 1 0 0\n1 0", "line 2 has 2 values"),
         ("a.txt", "1 0 1", "lack 3, 4, 5"),
+        ("a.csv", "1,0,1,1,0,0\n#DIV/0!,0,1,1,0,0", "line 2: a sample holds only numbers"),
         ("a.txt", "", "no samples"),
         ("a.csv", "x0,x1,x2,x3,x4,x4,x5\n1,0,1,1,0,1,0", "name one twice"),
         ("a.json", "{", "is not a"),

@@ -17,7 +17,8 @@ from ctxmix_qubo.support.files import PathLike
 
 _FORMATS = "a .npy array, a SampleSet as JSON, a solver's .sol, or text with a sample on each line"
 _OBJECTIVE = re.compile(r"objective value\s*[:=]\s*(\S+)", re.IGNORECASE)
-_HEADING = re.compile(r"\s*(solution status|objective value)\s*:", re.IGNORECASE)
+_HEADING = re.compile(r"\s*(solution status\s*:|objective value\s*:|sep=)", re.IGNORECASE)
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # but not a spreadsheet's #REF! and its kin
 # The columns that `SampleSet.to_pandas_dataframe` adds.
 _VECTORS = ("energy", "num_occurrences", "chain_break_fraction", "is_feasible")
 
@@ -61,7 +62,7 @@ def _from_json(saved: Any) -> Any:
 def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
     for number, line in enumerate(text.splitlines(), 1):
         if not _HEADING.match(line) and (
-            cells := re.findall(r"[^\s,;\"]+", line.partition("#")[0])
+            cells := re.findall(r"[^\s,;\"]+", _COMMENT.sub("", line))
         ):
             yield number, cells
 
