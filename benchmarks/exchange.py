@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import dimod
 import numpy as np
@@ -43,14 +43,33 @@ def with_openjij(model: Path, decoder: Path) -> Path:
     return samples
 
 
-TRIPS: dict[str, tuple[str, bool, Callable[[Path, Path], Path]]] = {
-    "SCIP, constrained `.lp`": ("program.lp", True, with_scip),
-    "OpenJij, `.bqm`": ("qubo.bqm", False, with_openjij),
+def with_one_move(model: Path, _decoder: Path) -> Path:
+    """The control, which solves nothing: each move alone, and no move."""
+    size, samples = (
+        len(dimod.BQM.from_file(model.read_bytes()).variables),
+        model.with_suffix(".npy"),
+    )
+    np.save(samples, np.eye(size + 1, size, dtype=np.int8))
+    return samples
+
+
+class Trip(NamedTuple):
+    reduction: str
+    file: str
+    solve: Callable[[Path, Path], Path]
+    constrained: bool = False
+
+
+TRIPS = {
+    "SCIP, constrained `.lp`": Trip("window", "program.lp", with_scip, constrained=True),
+    "OpenJij, `window`": Trip("window", "window.bqm", with_openjij),
+    "OpenJij, `moves`": Trip("moves", "moves.bqm", with_openjij),
+    "the best single move": Trip("moves", "moves.bqm", with_one_move),
 }
 
 
 def cases(settings: Settings) -> Iterator[tuple[str, cq.Problem, cq.Grid]]:
-    for contexts, parts in ((8, 8), (12, 8), (8, 256)):
+    for contexts, parts in ((12, 8),) if settings.quick else ((8, 8), (12, 8), (8, 256)):
         for name, problem in inputs.samples(settings, contexts):
             yield f"{name}, {contexts} contexts, step 1/{parts}", problem, cq.Grid(-1, 1, 1 / parts)
     examples = Path(__file__).parents[1] / "examples"
@@ -59,11 +78,11 @@ def cases(settings: Settings) -> Iterator[tuple[str, cq.Problem, cq.Grid]]:
         yield f"classifiers, {pool}", problem, cq.Grid(0, 1, 1 / 8)
 
 
-def round_trips(settings: Settings, trip: str, **case: Any) -> Iterator[cq.Solution]:
+def round_trips(settings: Settings, trip: Trip, **case: Any) -> Iterator[cq.Solution]:
     """Each round starts from the last one's weights, for as long as they improve."""
-    (file, constrained, solve), last = TRIPS[trip], None
+    (reduction, file, solve, constrained), last = trip, None
     for _ in range(_ROUNDS):
-        qubo = cq.formulate(**case, reduction="window", start=last and last.named_weights)
+        qubo = cq.formulate(**case, reduction=reduction, start=last and last.named_weights)
         model, saved = cq.export_qubo(qubo, settings.scratch / file, constrained=constrained)
         decoder, _ = cq.load_decoder(saved)
         found = decoder.decode(read_samples(solve(model, saved), decoder), case["problem"])
@@ -78,11 +97,11 @@ def rows(settings: Settings) -> Iterator[list[str]]:
         case = {"problem": problem, "grid": grid, "constraints": cq.Constraints(MAX_MODELS)}
         best, qubo = cq.fit(**case, proof=True), cq.formulate(**case, reduction="window")
         assert best.proven
-        columns = [[qubo.decode(qubo.encode(qubo.anchor))]]
         if np.array_equal(qubo.anchor, best.weights):
             easy += 1
             continue
-        columns += [list(round_trips(settings, trip, **case)) for trip in TRIPS]
+        columns = [[qubo.decode(qubo.encode(qubo.anchor))]]
+        columns += [list(round_trips(settings, trip, **case)) for trip in TRIPS.values()]
         yield [name, *(" → ".join(judged(each, best) for each in own) for own in columns)]
     yield [f"{easy} more, which would test no solver", "proven weights", *[""] * len(TRIPS)]
 
