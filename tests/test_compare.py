@@ -85,6 +85,15 @@ def test_a_summary_takes_medians_at_the_quickest_sweeps():
     assert few.p_best_weights == pytest.approx((1, *binomtest(100, 100).proportion_ci()))
 
 
+def test_two_settings_of_one_method_are_not_taken_for_two_problems():
+    samplers = [cq.Neal(32, 20, beta_range=(0.01, 0.01)), cq.Neal(32, 20)]
+    reductions = [cq.Window(), cq.Window(narrow=True)]
+    study = cq.compare(samplers=samplers, reductions=reductions, encodings="binary", **SMALL)
+    lines = {(own.row.reduction, own.row.sampler): own for own in study.summary()}
+    assert [own.problems for own in lines.values()] == [1] * 6
+    assert lines["window #1", "neal #1"].p_ground < lines["window #1", "neal #2"].p_ground
+
+
 @pytest.mark.parametrize("name", ["rows.csv", "rows.json"])
 def test_an_interrupted_run_resumes(name, monkeypatch):
     measure, calls = Instance.reads, []

@@ -119,11 +119,8 @@ def best_read(reads: Reads, values: Floats | None) -> int:
 def best_solution(qubo: "Qubo", reads: Reads, problem: Problem | None) -> Solution:
     if not reads.valid.any():
         raise none_valid(reads.total)
-    task, values = task_for(qubo, problem), None
-    if task:
-        points, inverse = np.unique(reads.weights[reads.valid], axis=0, return_inverse=True)
-        values = np.full(len(reads.valid), np.inf)
-        values[reads.valid] = task.objective.values(points)[inverse.ravel()]
+    task = task_for(qubo, problem)
+    values = reads.values(task.objective) if task else None
     weights = reads.weights[best_read(reads, values)]
     rounds = [describe_round(reads, values)]
     search = describe_search(qubo.reduction, "external", [reads], rounds, {})

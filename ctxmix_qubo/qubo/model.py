@@ -4,6 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from ctxmix_qubo.loss.objective import Objective
 from ctxmix_qubo.support.arrays import Bools, Floats, Ints
 from ctxmix_qubo.support.errors import InputError, spelled
 
@@ -42,6 +45,14 @@ class Reads:
     lam: Floats | None = None  # as sampled, where λ has bits
     qubo: "Qubo | None" = None  # what was sampled, and the raw result, where there were bits
     samples: "dimod.SampleSet | None" = None
+
+    def values(self, objective: Objective) -> Floats:
+        """The objective of each read, and infinity for one that is invalid."""
+        values = np.full(len(self.valid), np.inf)
+        if self.valid.any():
+            points, inverse = np.unique(self.weights[self.valid], axis=0, return_inverse=True)
+            values[self.valid] = objective.values(points)[inverse.ravel()]
+        return values
 
     @property
     def total(self) -> int:

@@ -81,11 +81,12 @@ class Swaps:
         count = max(self._incumbent.affordable // len(used), _HEIRS)
         for leaving in sorted(used[~self._space.forced[used]], key=lambda model: -weights[model]):
             base = tuple(used[used != leaving].tolist())
-            heirs = np.setdiff1d(self._able_to_join(base), leaving)
+            if not len(heirs := np.setdiff1d(self._able_to_join(base), leaving)):
+                continue
             points = np.tile(weights, (len(heirs), 1))
             points[:, leaving], points[np.arange(len(heirs)), heirs] = 0, weights[leaving]
             listed = np.argsort(quadratic.values(points), kind="stable")[:count]
-            losses = self._objective.values(points[listed]) if len(heirs) else []
+            losses = self._objective.values(points[listed])
             for heir in heirs[listed[np.argsort(losses)[:_HEIRS]]].tolist():
                 self._try(_joined(base, heir), quadratic)
             if self._incumbent.rank < before:

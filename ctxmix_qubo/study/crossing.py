@@ -92,7 +92,7 @@ def compare(
         grid: as for `fit`, in place of `levels`.
         encodings: how levels are held in bits.
         reductions: names or options; printed is the table of (18) as printed.
-        samplers: as for fit, but none that is paid for.
+        samplers: as for fit, but none that is paid for. Several of one kind are numbered.
         sweeps: the lengths of anneal to try, for the samplers that are given by name.
         levels: without a grid, how many around the continuous optimum (default 4,8).
         models: use the first so many (default 2,3,4, or all of the problem's).
@@ -246,7 +246,14 @@ def _trials(instance: Instance, axes: _Axes) -> Iterator[_Trial]:
         method, count = Method(reduction, backend, "", True), -(-axes.reads // _READS_PER_FIT)
         return size | instance.fits(method, runner, count, axes.seed)
 
-    for reduction, given in product(axes.reductions, axes.samplers):
+    shown = [
+        (_label(own), *map(vars(own).get, ("alpha", "penalty_scale"))) for own in axes.reductions
+    ]
+    labels = [as_sampler(given).label for given in axes.samplers]
+    for (reduction, reduction_mark), (given, sampler_mark) in product(
+        zip(axes.reductions, _marks(shown), strict=True),
+        zip(axes.samplers, _marks(labels), strict=True),
+    ):
         reads = axes.reads if reduction.in_one_round(instance.task) else _READS_PER_ROUND
         runners = axes.runners(given, reads)
         if reduction.needs_bits and not runners[0].uses_bits:
@@ -254,7 +261,11 @@ def _trials(instance: Instance, axes: _Axes) -> Iterator[_Trial]:
         encodings: Any = axes.encodings if reduction.encoded and runners[0].uses_bits else [None]
         for encoding, runner in product(encodings, runners):
             row = heading(
-                *(_label(reduction), encoding or "none", runner.label),
+                *(
+                    _label(reduction) + reduction_mark,
+                    encoding or "none",
+                    runner.label + sampler_mark,
+                ),
                 *(reduction, getattr(runner, "options", runner)),
                 sweeps=getattr(runner, "num_sweeps", None),
                 alpha=getattr(reduction, "alpha", None),
@@ -264,6 +275,13 @@ def _trials(instance: Instance, axes: _Axes) -> Iterator[_Trial]:
     guesses = partial(instance.guesses, _GUESSES_PER_READ * axes.reads, axes.seed)
     yield _Trial(heading("none", "none", "random guessing"), guesses)
     yield _Trial(heading("none", "none", "Babai rounding"), instance.rounding)
+
+
+def _marks(looks: Sequence[object]) -> list[str]:
+    """Number the methods that would look alike, lest a summary take them for one."""
+    return [
+        f" #{looks[: i + 1].count(own)}" * (looks.count(own) > 1) for i, own in enumerate(looks)
+    ]
 
 
 def _label(reduction: Any) -> str:

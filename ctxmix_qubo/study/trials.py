@@ -21,7 +21,7 @@ from ctxmix_qubo.search.loop import Method, first_model, sample, start
 from ctxmix_qubo.search.proof import Proof, Prover
 from ctxmix_qubo.solution import TIE, Solution
 from ctxmix_qubo.study.statistics import success_figures, success_interval
-from ctxmix_qubo.support.arrays import Bools, Floats, Ints
+from ctxmix_qubo.support.arrays import Floats, Ints
 from ctxmix_qubo.support.documents import plain
 from ctxmix_qubo.support.errors import InputError
 from ctxmix_qubo.support.files import Json, to_json
@@ -75,7 +75,7 @@ class Instance:
             for name in ("weights", "valid", "energy", "counts")
         }
         reads = replace(batches[0], **joined)
-        values = self._values(reads.weights, reads.valid)
+        values = reads.values(self.task.objective)
         figures = self._judged(values, reads.counts, seconds)
         return figures | _effort(reads.total, reads.valid_share, seconds) | _ground(model, reads)
 
@@ -97,7 +97,8 @@ class Instance:
         """Random feasible points, scored on the true objective."""
         assert self.best
         began, once = time.perf_counter(), np.ones(count, dtype=int)
-        values = self._values(self.task.space.draw(count, np.random.default_rng(seed)), once > 0)
+        points = self.task.space.draw(count, np.random.default_rng(seed))
+        values = Reads(points, once > 0, np.zeros(count), once).values(self.task.objective)
         seconds = time.perf_counter() - began
         return self._judged(values, once, seconds) | _effort(count, 1.0, seconds)
 
@@ -109,13 +110,6 @@ class Instance:
         figures = self._judged(np.array([value]), np.ones(1, int), time.perf_counter() - began)
         certain = dict.fromkeys(("p_best_low", "p_best_high"), figures["p_best_weights"])
         return figures | certain | dict.fromkeys(("tts_low", "tts_high"), figures["tts"])
-
-    def _values(self, weights: Floats, valid: Bools) -> Floats:
-        values = np.full(len(weights), np.inf)
-        if valid.any():
-            points, inverse = np.unique(weights[valid], axis=0, return_inverse=True)
-            values[valid] = self.task.objective.values(points)[inverse.ravel()]
-        return values
 
     def _judged(self, values: Floats, counts: Ints, seconds: float) -> Json:
         assert self.best.objective is not None

@@ -163,7 +163,7 @@ class Stepwise(Reduction):
         terms = Terms(code.registers, len(weights.auxiliary.meanings))
         objective = state.objective
         if window.sums_to_one:
-            objective = flat_across_plane(objective, objective.gradient @ anchor)
+            objective = flat_across_plane(objective, float(objective.gradient @ anchor))
         steps = _steps(task.space, state, reach.strides)
         quadratic = hamiltonian.expansion(state.lam, _softened(objective, steps, reach.stiffness))
         floor = terms.add_quadratic(quadratic, [own.levels for own in code.registers])
