@@ -17,6 +17,8 @@ from ctxmix_qubo.io.sample_files import read_samples
 
 MAX_MODELS = 3
 _ROUNDS = 4
+# As on a chip. Among the default 96, an annealer can miss one good move that clashes with the rest.
+_MOVES = cq.Moves(count=20)
 _NODES = 20_000  # and not seconds, so that the result is the same on any machine
 
 
@@ -54,7 +56,7 @@ def with_one_move(model: Path, _decoder: Path) -> Path:
 
 
 class Trip(NamedTuple):
-    reduction: str
+    reduction: str | cq.Moves
     file: str
     solve: Callable[[Path, Path], Path]
     constrained: bool = False
@@ -63,8 +65,8 @@ class Trip(NamedTuple):
 TRIPS = {
     "SCIP, constrained `.lp`": Trip("window", "program.lp", with_scip, constrained=True),
     "OpenJij, `window`": Trip("window", "window.bqm", with_openjij),
-    "OpenJij, `moves`": Trip("moves", "moves.bqm", with_openjij),
-    "the best single move": Trip("moves", "moves.bqm", with_one_move),
+    "OpenJij, 20 `moves`": Trip(_MOVES, "moves.bqm", with_openjij),
+    "the best single move": Trip(_MOVES, "moves.bqm", with_one_move),
 }
 
 

@@ -63,6 +63,23 @@ def test_fetch_gives_all_that_the_fit_gave(leap, sampler, reduction, limits):
     assert (unscored.search.reads, len(fitted.samples)) == (fitted.search.reads, leap.submissions)
 
 
+@pytest.mark.parametrize("reduction", ["stepwise", "moves"])
+def test_a_fit_that_gave_up_on_its_second_job_ends_as_one_of_two_jobs(leap, reduction):
+    problem, options = CASE.problem(), {"reduction": reduction, "proof": False}
+    whole = cq.fit(problem, GRID, sampler=replace(CHIP, max_jobs=2, record="two.json"), **options)
+
+    def hold_the_second():
+        leap.final_status = "PENDING" if leap.submissions == 4 else "COMPLETED"
+
+    leap.before_reply = hold_the_second
+    with pytest.raises(cq.SamplerError, match="gave up waiting"):
+        cq.fit(problem, GRID, sampler=replace(CHIP, timeout=0.2), **options)
+    leap.final_status = "COMPLETED"
+    fetched = cq.fetch(record(), problem, proof=False)
+    assert fetched.named_weights == whole.named_weights
+    assert (fetched.search.rounds, leap.submissions) == (whole.search.rounds, 4)
+
+
 @pytest.mark.parametrize("reduction", ["auto", "table"])
 def test_a_missed_ground_state_is_read_from_the_table_only_if_the_fit_would(leap, reduction):
     spoil_answers(leap, 0)

@@ -247,7 +247,7 @@ def test_a_process_stopped_before_the_reply_loses_nothing(leap, command, name, k
     assert leap.submissions == 1
 
 
-@KINDS
+@pytest.mark.parametrize("kind", ["qpu", "hybrid-cqm"])
 def test_fetch_without_the_data_and_with_the_wrong_data(leap, command, kind):
     fitted = command.json(*FIT, kind, "--holdout", 0.25, "--record", "job.json")
     assert "exists" in command.error(*FIT, kind, "--record", "job.json")
@@ -263,7 +263,7 @@ def test_fetch_without_the_data_and_with_the_wrong_data(leap, command, kind):
     assert set(result["weights"].values()) <= set(GRID.levels)
 
 
-@KINDS
+@pytest.mark.parametrize("kind", ["qpu", "hybrid-cqm"])
 def test_a_damaged_record_gives_one_error_or_a_result(leap, command, kind):
     few = ("--max-copies", 2, "--num-reads", 4) * (kind == "qpu")
     command.text(*FIT, kind, *few, "--max-jobs", 1, "--record", "job.json")
