@@ -71,8 +71,10 @@ TRIPS = {
 
 
 def cases(settings: Settings) -> Iterator[tuple[str, cq.Problem, cq.Grid]]:
-    for contexts, parts in ((12, 8),) if settings.quick else ((8, 8), (12, 8), (8, 256)):
-        for name, problem in inputs.samples(settings, contexts):
+    for contexts, parts in ((8, 8), (12, 8), (8, 256))[: 1 if settings.quick else 3]:
+        # In most files the start is already the best, which leaves a solver nothing to do.
+        for name in ("book2",) if settings.quick else inputs.SAMPLES:
+            problem = cq.Problem.from_bytes(inputs.calgary(settings, name, 16_000), contexts)
             yield f"{name}, {contexts} contexts, step 1/{parts}", problem, cq.Grid(-1, 1, 1 / parts)
     examples = Path(__file__).parents[1] / "examples"
     for pool in ("linear", "log-linear"):
