@@ -22,7 +22,6 @@ class SingleStep(BitSampler):
     """The control that tries every change of one weight, or every one move, and anneals nothing."""
 
     name = "single step"
-    analog = True  # so that it is offered the same moves as a chip
 
     max_calls: int
 
@@ -118,7 +117,7 @@ def limited_cases(settings: Settings) -> Iterator[tuple[str, list[Case]]]:
 def moves_fits(cases: Sequence[Case]) -> list[list[cq.Solution]]:
     samplers = (cq.QpuSim(max_jobs=JOBS), cq.Neal(max_calls=JOBS))
     samplers += (SingleStep(JOBS), cq.Random(max_calls=JOBS))
-    moves = cq.Moves(count=20, polish=False)
+    moves = cq.Moves(polish=False)
     return [fits(cases, reduction=moves, sampler=sampler, proof=False) for sampler in samplers]
 
 

@@ -18,7 +18,7 @@ from ctxmix_qubo.io.sample_files import read_samples
 MAX_MODELS = 3
 _ROUNDS = 4
 # As on a chip. Among the default 96, an annealer can miss one good move that clashes with the rest.
-_MOVES = cq.Moves(count=20)
+_MOVES = cq.Moves()
 _NODES = 20_000  # and not seconds, so that the result is the same on any machine
 
 

@@ -19,6 +19,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ctxmix_qubo.api.verbs import fit
+from ctxmix_qubo.loss.pools import pool_named
 from ctxmix_qubo.problem import Problem, inputs, mixing
 from ctxmix_qubo.problem.tuning import Strength
 from ctxmix_qubo.space.constraints import Constraints
@@ -119,7 +120,7 @@ class MixtureClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             floor=self.floor,
             shrinkage=self.shrinkage,
             # A class with one row is unknown to every model in the fold that holds it out.
-            impossible="drop" if self.pool == "linear" and self.floor is None else None,
+            impossible=None if self.floor or pool_named(self.pool).default_floor else "drop",
         )
         problem.symbols = inputs.as_names(self.classes_)
         if groups is not None:

@@ -62,12 +62,12 @@ def test_raw_reads_of_a_simulated_chip_are_valid_and_gain(pool, constraints):
 
 
 def test_moves_together_gain_where_none_does_alone():
-    together = 0
+    together, many = 0, cq.Moves(96, polish=False)
     for seed in range(12):
         problem = make_case(seed, 40, events=200, symbols=2, flavour="correlated").problem()
-        qubo = cq.formulate(problem, cq.Grid(-8, 8, 1 / 4), reduction="moves")
+        qubo = cq.formulate(problem, cq.Grid(-8, 8, 1 / 4), reduction=many)
         alone = np.eye(qubo.num_variables + 1, qubo.num_variables)
-        options = {"reduction": RAW, "proof": False, "sampler": cq.Neal(32, 100, max_calls=1)}
+        options = {"reduction": many, "proof": False, "sampler": cq.Neal(32, 100, max_calls=1)}
         found = cq.fit(problem, cq.Grid(-8, 8, 1 / 4), **options)
         together += found.loss < qubo.decode(alone).loss - 1e-9
     assert together >= 3

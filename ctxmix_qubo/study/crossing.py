@@ -288,5 +288,7 @@ def _label(reduction: Any) -> str:
     """Its name, and the options that have no column of their own."""
     name = reduction.name if getattr(reduction, "centred", True) else "printed"
     options = vars(reduction)
-    shown = ["keep"] * ("keep" in options) + [own for own in _IN_LABELS if options.get(own)]
+    shown = ["keep"] * ("keep" in options) + [
+        own for own in _IN_LABELS if options.get(own) != getattr(type(reduction), own, None)
+    ]
     return " ".join([name, *(f"{own}={options[own]}" for own in shown)])

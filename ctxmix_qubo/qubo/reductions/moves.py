@@ -17,7 +17,6 @@ from ctxmix_qubo.support.errors import require_count
 from ctxmix_qubo.support.options import lists_options, option
 from ctxmix_qubo.task import Task
 
-_ON_A_CHIP, _ELSEWHERE = 20, 96
 _SHORTLIST = 2  # times as many moves are scored on the true objective as are kept
 
 
@@ -33,33 +32,30 @@ class Moves(Reduction):
     name = "moves"
     encoded = False
 
-    count: int | None = option(
-        None, f"moves in a round (default: {_ON_A_CHIP} on a chip, else {_ELSEWHERE})", "N"
-    )
+    # With many more, the costly ones set the scale, and hide the few that gain.
+    count: int = option(20, "moves in a round", "N")
     polish: bool = polish_option()
 
     def __post_init__(self) -> None:
-        if self.count is not None:
-            require_count("count", self.count)
-            require_variable_count(self.count)
+        require_count("count", self.count)
+        require_variable_count(self.count)
 
     def rounds(self, task: Task, best: Best, backend: Backend) -> Rounds:
-        count = self.count or (_ON_A_CHIP if backend.analog else _ELSEWHERE)
         while True:
             before = best.rank
-            yield self._qubo(task, best.weights, best.expansion(task.optimum), count)
+            yield self._qubo(task, best.weights, best.expansion(task.optimum))
             if not best.rank < before - NEGLIGIBLE or best.at_bound(task.optimum):
                 return
 
-    def _qubo(self, task: Task, anchor: Floats, quadratic: Expansion, count: int) -> Qubo:
+    def _qubo(self, task: Task, anchor: Floats, quadratic: Expansion) -> Qubo:
         """A bit's bias is its move's true change of the objective; couplings are the model's."""
-        shortlist = promising_moves(quadratic, task.space, anchor, _SHORTLIST * count)
+        shortlist = promising_moves(quadratic, task.space, anchor, _SHORTLIST * self.count)
         points = np.vstack([anchor, shortlist])
         values = task.objective.values(points)
         if np.isinf(values[0]):  # any finite point is then a gain, of a size that is not known
             values = np.where(values < np.inf, values - 1, quadratic.values(points))
         changes = values[1:] - values[0]
-        kept = np.argsort(changes, kind="stable")[: min(count, np.isfinite(changes).sum())]
+        kept = np.argsort(changes, kind="stable")[: min(self.count, np.isfinite(changes).sum())]
         points, biases = shortlist[kept], changes[kept]
         steps, scale = points - anchor, max(float(np.abs(biases).max(initial=0)), NEGLIGIBLE)
         clash = clashes(task.space, anchor, points)
