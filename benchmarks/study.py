@@ -31,16 +31,16 @@ def outcome(own: Summary) -> list[str]:
 
 
 def encodings(settings: Settings, figures: Path) -> None:
-    shared = {"instances": 2 if settings.quick else 9, "seed": settings.seed, "num_reads": 200}
-    shared["sweeps"] = (4, 16) if settings.quick else (2, 5, 20, 100, 500)
-    small, large = ([2, 3], [6]) if settings.quick else ([2, 3, 5], [8, 12, 20, 32])
+    shared = {"instances": 2 if settings.quick else 7, "seed": settings.seed, "num_reads": 200}
+    shared["sweeps"] = (4, 16) if settings.quick else (2, 5, 30, 200)
+    small, large = ([2, 3], [6]) if settings.quick else ([2, 4, 5], [10, 20])
     tables = cq.compare(models=small, levels=8, reductions="table", **shared | {"sweeps": (5, 50)})
     others = ["stepwise", "window", "moves"]
     study = cq.compare(models=small + large, levels=8, reductions=others, **shared)
     rows = [row for row in tables if row.reduction != "none"] + list(study)
     study = cq.Comparison(tuple(rows))
     study.plot(figures / "encodings.png")
-    for models in (small[-1], large[len(large) // 2 - 1]):
+    for models in (small[-1], large[0]):
         lines = [
             [
                 row.reduction,

@@ -69,6 +69,11 @@ def test_beyond_enumeration_the_proof_judges():
     assert rows["moves"].encoding == "none"
 
 
+def test_a_qubo_too_large_to_sample_often_is_skipped():
+    options = {"reductions": cq.Table(keep=None), "encodings": "unary", "sweeps": 2}
+    assert "couplers would take" in cq.compare(models=2, levels=11, **options).rows[0].skipped
+
+
 def test_a_summary_takes_medians_at_the_quickest_sweeps():
     def row(problem, sweeps, successes):
         names = dict.fromkeys(("key", "reduction", "encoding", "sampler"), "x")

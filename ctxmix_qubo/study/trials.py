@@ -28,6 +28,7 @@ from ctxmix_qubo.support.files import Json, to_json
 from ctxmix_qubo.task import Task
 
 _MOST_ENUMERATED = 1 << 20
+_MOST_COUPLERS = 1 << 19
 _LARGEST_CLIQUE = 200  # no ideal chip of today's size holds more
 _PROOF = Proof(seconds=30)
 
@@ -129,6 +130,8 @@ def _effort(reads: int, valid_share: float, seconds: float) -> Json:
 def _size(qubo: Qubo) -> Json:
     if not qubo.num_variables:
         raise InputError("no weight can change, so there is nothing to sample")
+    if qubo.num_couplers > _MOST_COUPLERS:
+        raise InputError(f"{qubo.num_couplers:,} couplers would take minutes to sample so often")
     least, greatest = qubo.coefficient_range
     figures = {
         "alpha": qubo.details.get("alpha"),
