@@ -126,7 +126,11 @@ def features(settings: Settings) -> Iterator[Feature]:
         lambda: cq.export_qubo(cq.formulate(cq.read_table(medium)), stem),
         ["export", medium, "-o", stem],
     )
-    yield "compare, default suite", cq.compare, ["compare"]
+    yield (
+        "compare, 3 models × 4 levels",
+        partial(cq.compare, models=3, levels=4),
+        ["compare", "--models", 3, "--levels", 4],
+    )
     yield "evolve, built-in problem", partial(cq.evolve, tiny_problem(), TINY_GRID), ["evolve"]
 
 

@@ -8,6 +8,7 @@ Laplace's method: the evidence. docs/validation.md gives the figures.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, NamedTuple, cast
 
 import numpy as np
@@ -34,6 +35,7 @@ _WEAK = 0.01  # below it, each factor of ten has to make up 2 nats
 _HOPELESS = 10  # nats behind the best floor so far, after which lower ones are not tried
 _SETTLED = 0.25  # nats that another Newton step would gain
 _MOST_STEPS = 30
+_MANY_MODELS = 150  # from here on Hessians are most of the work, and take single precision
 _SATURATED = 20  # a mean loss at which the curvature is all but gone, and no guide
 _SAMPLE_EVENTS, _SAMPLE_VALUES = 2000, 1 << 21
 _SAMPLE_NATS = 200  # a sample with less loss than this holds too few surprises to judge by
@@ -164,21 +166,23 @@ def _best(
 
 def _settle(objective: Objective, start: Floats, events: float, strengths: Floats) -> _Trial:
     """Newton's method, in which each step also takes the γ that suits the quadratic model."""
-    here = objective.expand(start)
+    wide = objective.n_models >= _MANY_MODELS
+    expand = partial(objective.expand, precision=np.float32 if wide else np.float64)
+    here = expand(start)
     if here.value > _SATURATED:
-        here = objective.expand(0 * start)
+        here = expand(0 * start)
     for _ in range(_MOST_STEPS):
         trial = _on_quadratic(here, events, strengths)
         penalty = Shrinkage.towards_mean(trial.strength, objective.n_models, events)
         value = here.value + penalty.values(here.centre)
         if events * (value - penalty.values(trial.weights)) - trial.nats < _SETTLED:
             break
-        there = objective.expand(trial.weights)
+        there = expand(trial.weights)
         if not there.value + penalty.values(there.centre) < value:
             step = trial.weights - here.centre
             points = here.centre + 0.5 ** np.arange(1, 25, 2)[:, None] * step
             values = objective.losses(points) + penalty.values(points)
-            there = objective.expand(points[values.argmin()])
+            there = expand(points[values.argmin()])
         here = there
     else:
         return trial._replace(cost=np.inf)
