@@ -43,6 +43,20 @@ def test_a_solution():
 
 
 @pytest.mark.parametrize(("name", "bits"), [("qubo-1.json", 9), ("qubo-2.json", 8)])
+def test_a_solution_with_its_rounds_shrinkage_and_reports():
+    cq.load(SAVED / "solution-2.json").save("again.json")
+    saved = json.loads((SAVED / "solution-2.json").read_text())
+    assert holds(json.loads(Path("again.json").read_text()), saved)
+    assert all((saved["shrinkage"], saved["search"]["rounds"], saved["held_out"]))
+
+
+@pytest.mark.parametrize("name", ["comparison-2.csv", "comparison-2.json"])
+def test_a_comparison_with_sweeps(name):
+    rows = load_rows(SAVED / name)
+    assert [(row.sweeps, row.tries) for row in rows] == [(4, 16), (None, 160), (None, 1)]
+    assert {row.optimum for row in rows} == {"proven"}
+
+
 def test_an_exported_qubo(name, bits):
     decoder, _ = cq.load_decoder(SAVED / name)
     assert decoder.decode(all_bits(bits), None).named_weights == BEST
