@@ -42,7 +42,6 @@ def test_a_solution():
     assert holds(json.loads(Path("again.json").read_text()), saved | {"version": 2})
 
 
-@pytest.mark.parametrize(("name", "bits"), [("qubo-1.json", 9), ("qubo-2.json", 8)])
 def test_a_solution_with_its_rounds_shrinkage_and_reports():
     cq.load(SAVED / "solution-2.json").save("again.json")
     saved = json.loads((SAVED / "solution-2.json").read_text())
@@ -57,6 +56,7 @@ def test_a_comparison_with_sweeps(name):
     assert {row.optimum for row in rows} == {"proven"}
 
 
+@pytest.mark.parametrize(("name", "bits"), [("qubo-1.json", 9), ("qubo-2.json", 8)])
 def test_an_exported_qubo(name, bits):
     decoder, _ = cq.load_decoder(SAVED / name)
     assert decoder.decode(all_bits(bits), None).named_weights == BEST

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.special import softmax
-from sklearn.metrics import accuracy_score, brier_score_loss, log_loss
+from sklearn.metrics import accuracy_score, log_loss
 
 import ctxmix_qubo as cq
 from ctxmix_qubo.validation import cut_folds
@@ -49,7 +49,8 @@ def test_against_a_loop(pool, folds, symbols):
         likeliest = own > 0.5 if symbols == 2 else own.argmax(axis=1)
         y, weights = outcomes[held], {"sample_weight": mass[held]}
         assert scores.loss.mean == pytest.approx(log_loss(y, own, **weights))
-        assert scores.brier == pytest.approx(brier_score_loss(y, own, **weights))
+        squares = (own - y) ** 2 if own.ndim == 1 else ((own - np.eye(3)[y]) ** 2).sum(axis=1)
+        assert scores.brier == pytest.approx(np.average(squares, weights=weights["sample_weight"]))
         assert scores.accuracy == pytest.approx(accuracy_score(y, likeliest, **weights))
 
 
