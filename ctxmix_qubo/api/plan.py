@@ -112,11 +112,11 @@ class Plan:
                 "takes no encoding, no penalties and no other reduction; use one such as neal"
             )
         if grid is None:
-            task = chosen.default_task(problem, constraints)
+            task = chosen.default_task(problem, constraints) or task
         asked_for = not _is_auto(reduction) or bool(getattr(reduction, "options", None))
         own_weights = asked_for and not chosen.polish
         backend = Backend(encoding, runner.analog, runner.metered, own_weights)
-        method = Method(chosen, backend, runner.label, own_weights, prover or Prover())
+        method = Method(chosen, backend, runner.label, prover or Prover())
         return cls(task, method, runner)
 
     def carry_out(self, seed: int, hint: Floats | None = None) -> Solution:

@@ -100,7 +100,7 @@ def fetch(
         return _without_data(journal, rounds)
     cold = last.code.lam_levels is not None
     reduction = _RecordedRounds(list(rounds), last.reduction, cold, last.polish and not cold)
-    method = Method(reduction, Backend(), journal.saved.sampler, not last.polish, prover)
+    method = Method(reduction, Backend(own_weights=not last.polish), journal.saved.sampler, prover)
     return search(task, method, _RecordedAnswers(rounds, journal))
 
 

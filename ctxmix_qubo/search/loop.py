@@ -28,7 +28,6 @@ class Method:
     reduction: Reduction
     backend: Backend
     sampler: str  # its label, for the report
-    own_weights: bool  # the best raw read is the answer, and the later stages only judge it
     prover: Prover = field(default_factory=Prover)
 
 
@@ -52,24 +51,24 @@ class Sampled:
 
 def search(task: Task, method: Method, run: Run, hint: Floats | None = None) -> Solution:
     """Start, sample, polish, prove. `hint` is a feasible point that is already known."""
-    incumbent = start(task, method.reduction, hint)
+    incumbent, own_weights = start(task, method.reduction, hint), method.backend.own_weights
     stages: dict[Stage, float] = {} if method.reduction.cold else {"start": incumbent.value}
 
     sampled = sample(task, method, run, incumbent)
     report = describe_search(
         method.reduction.name, method.sampler, sampled.reads, sampled.rounds, run.details()
     )
-    if method.own_weights and sampled.weights is None:
+    if own_weights and sampled.weights is None:
         raise none_valid(report.reads)
-    stages["sampler"] = sampled.value if method.own_weights else incumbent.value
+    stages["sampler"] = sampled.value if own_weights else incumbent.value
 
     if method.reduction.polish:
         polish(incumbent, task.optimum)
         stages["polish"] = incumbent.value
 
-    judged = copy(incumbent) if method.own_weights else incumbent
+    judged = copy(incumbent) if own_weights else incumbent
     lower_bound = _prove(task, method.prover, judged, sampled)
-    answer = sampled if method.own_weights else incumbent
+    answer = sampled if own_weights else incumbent
     stages["proof"] = answer.value
     if answer.weights is None or np.isinf(judged.value):
         raise no_finite_loss()

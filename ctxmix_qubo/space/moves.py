@@ -57,11 +57,7 @@ def _values_when_joined(at_zero: Expansion, space: Space, base: Ints) -> Floats:
     curvature = np.maximum(np.diag(hessian) - (hessian[base] * solved[:, 1:]).sum(axis=0), 1e-30)
     weight = np.clip(-pull / curvature, space.levels.low, space.levels.high)
     values = weight * (pull + 0.5 * weight * curvature) - 0.5 * slope[base] @ solved[:, 0]
-    able = space.levels.sizes > 1
-    able[base] = False
-    for limit in space.limits:
-        able &= limit.costs + limit.costs[base].sum() <= limit.allowance
-    return np.where(able, values, np.inf)
+    return np.where(space.can_join(np.isin(np.arange(len(slope)), base)), values, np.inf)
 
 
 def clashes(space: Space, anchor: Floats, points: Floats) -> Bools:

@@ -243,7 +243,7 @@ def _trials(instance: Instance, axes: _Axes) -> Iterator[_Trial]:
             return size | instance.reads(model, runner, axes.reads, axes.seed)
         backend = Backend(encoding, runner.analog, runner.metered)
         _, size = formulated(reduction, backend, True)
-        method, count = Method(reduction, backend, "", True), -(-axes.reads // _READS_PER_FIT)
+        method, count = Method(reduction, backend, ""), -(-axes.reads // _READS_PER_FIT)
         return size | instance.fits(method, runner, count, axes.seed)
 
     shown = [

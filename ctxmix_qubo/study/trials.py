@@ -50,7 +50,7 @@ class Instance:
     @cached_property
     def best(self) -> Solution:
         """What the rows are judged by. None of them has a say in it."""
-        method = Method(Window(), Backend(), Levels.name, own_weights=False, prover=Prover(_PROOF))
+        method = Method(Window(), Backend(own_weights=False), Levels.name, Prover(_PROOF))
         return Plan(self.task, method, Levels()).carry_out(seed=0)
 
     def formulated(self, reduction: Reduction, backend: Backend, bits: bool) -> tuple[Model, Json]:

@@ -22,7 +22,7 @@ class Backend:
     encoding: str | None = None  # the user's choice, if there was one
     analog: bool = False  # coefficients are held to a few bits
     metered: bool = True  # calls may cost money, so none is spent on trying a weaker penalty
-    own_weights: bool = True  # no later stage may improve on the reads
+    own_weights: bool = True  # the best raw read is the answer, and later stages only judge it
 
 
 class Best(Protocol):
@@ -71,9 +71,9 @@ class Reduction(ABC):
         """Options under which one model holds the whole grid, so that each read can be the best."""
         return None
 
-    def default_task(self, problem: Problem, constraints: Constraints | None) -> Task:
-        """The task when no grid is given."""
-        return Task.of(problem, None, constraints)
+    def default_task(self, problem: Problem, constraints: Constraints | None) -> Task | None:
+        """The task when no grid is given, if the default grid will not do."""
+        return None
 
 
 class PenaltyShare:
